@@ -1,0 +1,118 @@
+{-# LANGUAGE MagicHash #-}
+{-# LANGUAGE UnboxedTuples #-}
+
+-- | @Heaps SHAPE MEGABYTES@ builds a heap, prints how long its own major collection takes, and
+-- waits for the end of stdin. Under @+RTS -hT -i1000000@ it also times a collection with a census.
+module Main (main) where
+
+import Control.Concurrent (forkIO, newEmptyMVar, takeMVar, yield)
+import Control.Exception (evaluate)
+import Control.Monad (forM, replicateM, void)
+import Data.Bits (shiftR, xor)
+import qualified Data.ByteString as Bytes
+import qualified Data.IntMap.Strict as IntMap
+import Data.List (foldl', sort)
+import qualified Data.Map.Strict as Map
+import Foreign (Ptr, Word64, Word8, newStablePtr, poke)
+import GHC.Arr (Array (..), listArray)
+import GHC.Clock (getMonotonicTime)
+import GHC.Exts (Int (..), indexArray#)
+import GHC.RTS.Flags (DoHeapProfile (..), doHeapProfile, getProfFlags)
+import System.Environment (getArgs)
+import System.Exit (die)
+import System.IO (hFlush, stdout)
+import System.Mem (performMajorGC)
+import Text.Printf (printf)
+
+-- The runtime's own request flag. With -i0 instead, every collection of the build would be a census.
+foreign import ccall "&performHeapProfile" performHeapProfile :: Ptr Word8
+
+-- | A name, the bytes that one element costs, and a builder of that many elements.
+shapes :: [(String, (Int, Int -> IO ()))]
+shapes =
+  [ ("maps", (280, hold . customers)),
+    ("list", (40, hold . longList)),
+    ("graph", (38, randomGraph)),
+    ("threads", (1260, manyThreads)),
+    ("bytes", (chunkBytes, byteArrays))
+  ]
+
+hold :: a -> IO ()
+hold value = evaluate value >>= void . newStablePtr
+
+scramble :: Int -> Int
+scramble seed = fromIntegral (foldl' mix (fromIntegral seed) factors `shiftR` 1)
+  where
+    mix z factor = let y = z * factor in y `xor` (y `shiftR` 31)
+    factors = [0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb] :: [Word64]
+
+data Order = Order {-# UNPACK #-} !Int {-# UNPACK #-} !Double !String Integer
+
+customers :: Int -> IntMap.IntMap (Map.Map Int Order)
+customers count = IntMap.fromList [(c, orders c) | c <- [0 .. count `div` 1000]]
+  where
+    orders c = Map.fromList [(scramble n, order n) | n <- [c * 1000 .. min count (c * 1000 + 999)]]
+    order n =
+      let code = show (100000 + n `mod` 900000)
+       in foldr seq (Order n (fromIntegral n) code (toInteger n ^ (2 :: Int))) code
+
+longList :: Int -> [Int]
+longList count = foldl' (\rest n -> n `seq` n : rest) [] [1 .. count]
+
+data Node = Node Node Node Node {-# UNPACK #-} !Int
+
+-- | Three random edges a node, with cycles. About 94 % of the nodes can be reached from the first.
+randomGraph :: Int -> IO ()
+randomGraph count = mapM_ evaluate nodes >> edge 0 hold
+  where
+    nodes = listArray (0, count - 1) (map node [0 .. count - 1]) :: Array Int Node
+    node n = edge (3 * n + 1) $ \a -> edge (3 * n + 2) $ \b -> edge (3 * n + 3) $ \c -> Node a b c n
+    -- Passes the element on as it is: neither forced nor wrapped in a thunk.
+    edge :: Int -> (Node -> r) -> r
+    edge seed next = case (nodes, scramble seed `mod` count) of
+      (Array _ _ _ slots, I# index) -> case indexArray# slots index of (# target #) -> next target
+
+manyThreads :: Int -> IO ()
+manyThreads count = do
+  mailboxes <- forM [1 .. count] $ \n -> do
+    mailbox <- newEmptyMVar
+    session <- evaluate (Map.singleton n (show n))
+    _ <- forkIO (takeMVar mailbox >>= \key -> print (Map.lookup key session))
+    pure mailbox
+  yield
+  hold mailboxes
+
+chunkBytes :: Int
+chunkBytes = 500000
+
+byteArrays :: Int -> IO ()
+byteArrays count = forM [1 .. count] (evaluate . Bytes.replicate chunkBytes . fromIntegral) >>= hold
+
+medianSeconds :: IO () -> IO Double
+medianSeconds action = (!! 1) . sort <$> replicateM 3 once
+  where
+    once = do
+      start <- getMonotonicTime
+      action
+      subtract start <$> getMonotonicTime
+
+report :: IO ()
+report = do
+  performMajorGC
+  medianSeconds performMajorGC >>= printf "gc=%.6f"
+  profile <- doHeapProfile <$> getProfFlags
+  case profile of
+    NoHeapProfiling -> pure ()
+    _ -> medianSeconds (poke performHeapProfile 1 >> performMajorGC) >>= printf " census_gc=%.6f"
+  putStrLn ""
+  hFlush stdout
+
+main :: IO ()
+main = do
+  arguments <- getArgs
+  case arguments of
+    [shape, megabytes] | Just (cost, build) <- lookup shape shapes -> do
+      build (read megabytes * 1000000 `div` cost)
+      report
+      getContents >>= void . evaluate . length
+    _ -> die ("usage: Heaps SHAPE MEGABYTES\nshapes: " ++ unwords (map fst shapes))
