@@ -1,0 +1,40 @@
+# A front for CMake and the scripts. ONLY selects tests or benchmarks: make test ONLY=retained
+BUILD ?= build
+CMAKE_FLAGS ?=
+ONLY ?=
+
+MAKEFLAGS += --no-print-directory
+PYTHON = HEAPWRIGHT=$${HEAPWRIGHT:-$(abspath $(BUILD))/heapwright} python3 -B
+
+.PHONY: all demo test test-sanitized bench lint clean
+
+all:
+	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build $(BUILD) --parallel $$(nproc)
+
+demo:
+	@scripts/install-packages build demo
+	@$(MAKE) all
+	@$(PYTHON) -m scripts.demo
+
+test:
+	@scripts/install-packages build demo test
+	@$(MAKE) all
+	@$(PYTHON) -m tests.run --unit $(BUILD)/unit $(ONLY)
+
+test-sanitized:
+	@HEAPWRIGHT_QUICK=1 $(MAKE) test BUILD=$(BUILD)/sanitized \
+		CMAKE_FLAGS="$(CMAKE_FLAGS) -DHW_SANITIZE=address,undefined"
+
+bench:
+	@scripts/install-packages build demo test
+	@$(MAKE) all
+	@$(PYTHON) -m bench.run $(ONLY)
+
+lint:
+	@scripts/install-packages build lint
+	@$(MAKE) all
+	@scripts/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
