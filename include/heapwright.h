@@ -1,0 +1,19 @@
+/* heapwright: what fills a program's memory, what holds it alive, and what its threads are doing.
+ *
+ * Open a target, ask it questions, print or read the answers.
+ *
+ * Errors.    A function that can fail returns NULL on success, or an error that the caller frees.
+ * Lifetimes. An answer owns everything that it points to, outlives its target, and is freed by hw_free.
+ * Threads.   A target or an answer is used by one thread at a time. Different ones are independent.
+ * Text.      Names come from the target. They hold no control characters and are valid UTF-8.
+ */
+#ifndef HEAPWRIGHT_H
+#define HEAPWRIGHT_H
+
+#include "heapwright/census.h"
+#include "heapwright/overview.h"
+#include "heapwright/retained.h"
+#include "heapwright/target.h"
+#include "heapwright/why.h"
+
+#endif

@@ -1,0 +1,86 @@
+/* Errors, targets, and what every answer has in common. */
+#ifndef HEAPWRIGHT_TARGET_H
+#define HEAPWRIGHT_TARGET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+const char *hw_version(void);
+
+typedef enum hw_error_kind {
+    HW_ERROR_USAGE,       /* the question was malformed, or names nothing */
+    HW_ERROR_TARGET,      /* the target cannot be read */
+    HW_ERROR_UNSUPPORTED, /* this runtime or kind of target cannot answer */
+    HW_ERROR_RESOURCES,   /* memory, disk or a stated limit ran out */
+    HW_ERROR_CANCELLED,
+} hw_error_kind;
+
+typedef struct hw_error {
+    hw_error_kind kind;
+    const char *message; /* one line: the cause, and the remedy if there is one */
+} hw_error;
+
+void hw_error_free(hw_error *error);
+
+/* Called on the caller's thread between the steps of long work, and never while a process is paused.
+ * Returning false cancels the work. */
+typedef bool hw_progress_fn(void *context, const char *step);
+
+/* All zeros gives the defaults. */
+typedef struct hw_options {
+    unsigned jobs;       /* worker threads; default: one for each usable CPU */
+    double max_pause;    /* seconds for which a process may be paused in all; default 10 */
+    double max_wait;     /* seconds to wait for a collection to end; default 30, negative for none */
+    uint64_t max_memory; /* bytes of memory to use before going to disk; default: what is safely free */
+    bool with_values;    /* keep what only values need, such as the contents of large byte arrays */
+    hw_progress_fn *progress;
+    void *progress_context;
+} hw_options;
+
+typedef struct hw_target hw_target;
+
+/* Captures `name`: a pid, or the name of one running program. A process runs on when this returns.
+ * `options` may be NULL, and is not kept. */
+hw_error *hw_open(const char *name, const hw_options *options, hw_target **target);
+void hw_close(hw_target *target);
+
+typedef struct hw_amount {
+    uint64_t objects, bytes;
+} hw_amount;
+
+/* The first member of every answer about a target. */
+typedef struct hw_about {
+    const char *name;    /* as given to hw_open */
+    const char *program; /* the executable's file name */
+    int pid;
+    const char *runtime; /* "ghc" */
+    const char *title;   /* "GHC" */
+    const char *version;
+    const char *state; /* "idle", "running" or "collecting" */
+    double pause_ms;
+    bool spooled;  /* the copy was kept on disk */
+    bool complete; /* if not, a note says what is missing */
+    hw_amount total;
+    hw_amount guessed; /* the part of the total that only conservative roots hold */
+    const char *const *notes;
+    size_t note_count;
+} hw_about;
+
+typedef struct hw_root_name {
+    const char *kind; /* "thread", "caf", "stable-pointer", "spark", "message", "weak", "shared", ... */
+    const char *name;
+} hw_root_name;
+
+/* Frees any answer. */
+void hw_free(void *answer);
+
+typedef struct hw_output {
+    FILE *stream;
+    bool json;
+    bool colour;
+    unsigned columns; /* names are shortened to fit; 0 leaves them whole */
+} hw_output;
+
+#endif

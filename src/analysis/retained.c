@@ -1,0 +1,181 @@
+/* Turns groups into rows, largest first. Sibling groups of one name become one row, unless they are large
+ * enough to matter by themselves. */
+#include "analysis/questions.h"
+
+#include "analysis/groups.h"
+#include "base/queue.h"
+
+#include <inttypes.h>
+
+/* A sibling with this part of the whole keeps a row of its own. */
+enum { SIGNIFICANT_PART = 20 };
+
+typedef struct member {
+    const char *key;
+    uint64_t retained;
+    uint32_t group, example;
+} member;
+
+typedef struct draft {
+    size_t parent;
+    size_t first_member, member_count; /* the largest first */
+    uint64_t retained;
+    size_t child_count;
+    hw_retained_row *children;
+} draft;
+
+typedef struct builder {
+    hw_target *target;
+    const hw_group *groups;
+    const hw_tree *tree;
+    struct family {
+        uint64_t retained;
+        uint32_t first_child, next_sibling;
+    } * of;
+    HW_ARRAY(member) members;
+    HW_ARRAY(draft) drafts;
+    hw_queue candidates;
+    hw_u64s chosen; /* drafts, each after its parent and its larger siblings */
+} builder;
+
+static void release_builder(builder *self) {
+    free(self->of);
+    free(self->members.at);
+    free(self->drafts.at);
+    free(self->candidates.at);
+    free(self->chosen.at);
+}
+
+static const char *key_of(builder *self, const hw_group *group) {
+    const hw_target *target = self->target;
+    if (group->type == HW_NONE)
+        return group->root == HW_MANY_ROOTS
+                   ? ""
+                   : target->runtime->ops->root_kinds[target->marks.roots.at[group->root].kind];
+    const char *container = hw_target_type(target, group->type)->type.container;
+    return container ? container : hw_target_names(self->target, group->type)->name;
+}
+
+static int compare_members(const void *a, const void *b) {
+    const member *left = a, *right = b;
+    int order = strcmp(left->key, right->key);
+    order = order ? order : hw_compare(right->retained, left->retained);
+    return order ? order : hw_compare(left->example, right->example);
+}
+
+static hw_error *offer_children(builder *self, size_t parent) {
+    size_t first = self->members.count;
+    draft above = self->drafts.at[parent];
+    for (size_t i = above.first_member; i < above.first_member + above.member_count; i++)
+        for (uint32_t id = self->of[self->members.at[i].group].first_child; id;
+             id = self->of[id].next_sibling)
+            HW_TRY(HW_APPEND(&self->members, (member){key_of(self, &self->groups[id]), self->of[id].retained,
+                                                      id, self->groups[id].example}));
+    member *members = self->members.at;
+    qsort(members + first, self->members.count - first, sizeof *members, compare_members);
+
+    while (first < self->members.count) {
+        draft row = {
+            .parent = parent, .first_member = first, .member_count = 1, .retained = members[first].retained};
+        bool is_alone = self->groups[members[first].group].heads <= 1 &&
+                        row.retained >= self->of->retained / SIGNIFICANT_PART;
+        for (first++;
+             !is_alone && first < self->members.count && !strcmp(members[first].key, members[first - 1].key);
+             first++) {
+            row.member_count++;
+            row.retained += members[first].retained;
+        }
+        HW_TRY(hw_queue_push(&self->candidates, ~row.retained, self->drafts.count));
+        HW_TRY(HW_APPEND(&self->drafts, row));
+    }
+    return NULL;
+}
+
+static hw_error *choose_rows(builder *self, size_t group_count, size_t limit, uint64_t least_bytes) {
+    if (!(self->of = calloc(group_count, sizeof *self->of)))
+        return HW_NO_MEMORY;
+    for (uint32_t id = (uint32_t)group_count - 1; id; id--) {
+        struct family *parent = &self->of[self->groups[id].parent];
+        if (self->groups[id].is_hidden)
+            continue;
+        parent->retained += self->of[id].retained += self->groups[id].own.bytes;
+        self->of[id].next_sibling = parent->first_child;
+        parent->first_child = id;
+    }
+    HW_TRY(HW_APPEND(&self->members, (member){0}));
+    HW_TRY(HW_APPEND(&self->drafts, (draft){.member_count = 1}));
+    HW_TRY(offer_children(self, 0));
+    while (self->candidates.count && (!limit || self->chosen.count < limit) &&
+           ~self->candidates.at->priority >= least_bytes) {
+        uint64_t next = hw_queue_pop(&self->candidates).value;
+        self->drafts.at[self->drafts.at[next].parent].child_count++;
+        HW_TRY(HW_APPEND(&self->chosen, next));
+        HW_TRY(offer_children(self, next));
+    }
+    return NULL;
+}
+
+static hw_retained_row write_row(builder *self, const draft *from, hw_arena *arena) {
+    const member *members = self->members.at + from->first_member;
+    const hw_group *largest = &self->groups[members->group];
+    hw_retained_row row = {.retained = from->retained};
+    for (const member *each = members; each < members + from->member_count; each++) {
+        row.heads += self->groups[each->group].heads;
+        row.entries += self->groups[each->group].entries;
+        hw_amount_add(&row.own, self->groups[each->group].own);
+    }
+    row.address = largest->example == HW_NONE ? 0 : hw_tree_address(self->tree, largest->example);
+    if (largest->type != HW_NONE) {
+        row.name = hw_arena_string(arena, hw_target_names(self->target, largest->type)->name);
+        row.container = hw_target_type(self->target, largest->type)->type.container;
+        return row;
+    }
+    row.root = hw_target_root_name(self->target, largest->root, arena);
+    row.name = row.heads > 1 ? hw_arena_format(arena, "%s and %" PRIu64 " more", row.root.name, row.heads - 1)
+                             : row.root.name;
+    return row;
+}
+
+static hw_error *write_rows(builder *self, hw_arena *arena, hw_retained *retained) {
+    draft *top = self->drafts.at;
+    retained->rows = top->children = HW_NEW(arena, hw_retained_row, top->child_count);
+    retained->row_count = top->child_count;
+    retained->omitted_rows = self->candidates.count;
+    retained->retained = self->of->retained;
+    HW_EACH(index, &self->chosen) {
+        draft *each = &self->drafts.at[*index];
+        each->children = HW_NEW(arena, hw_retained_row, each->child_count);
+        if (arena->failed)
+            return HW_NO_MEMORY;
+        hw_retained_row *row = self->drafts.at[each->parent].children++;
+        *row = write_row(self, each, arena);
+        row->children = each->children;
+        row->child_count = each->child_count;
+    }
+    return NULL;
+}
+
+hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, uint64_t least_bytes,
+                            hw_arena *arena, hw_retained *retained) {
+    HW_SCOPED(hw_selection_release) hw_selection selection = {0};
+    if (query->what)
+        HW_TRY(hw_select(target, query->what, &selection));
+    hw_tree *tree;
+    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
+    HW_SCOPED(hw_groups_release) hw_groups groups = {0};
+    hw_grouping how = {.selection = query->what ? &selection : NULL, .starts_at_matches = query->what};
+    HW_TRY(hw_group_objects(target, tree, &how, &groups));
+
+    HW_SCOPED(release_builder) builder self = {.target = target, .groups = groups.groups.at, .tree = tree};
+    HW_TRY(choose_rows(&self, groups.groups.count, query->limit, least_bytes));
+    HW_TRY(write_rows(&self, arena, retained));
+    hw_describe_target(target, arena, &retained->about);
+    return NULL;
+}
+
+hw_error *hw_ask_retained(hw_target *target, const hw_retained_query *query, hw_retained **out) {
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    hw_retained retained;
+    HW_TRY(hw_build_retained(target, query, 0, &arena, &retained));
+    return hw_finish_answer(&arena, &retained, sizeof retained, out);
+}

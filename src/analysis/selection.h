@@ -1,0 +1,16 @@
+/* What the user means by an address, a constructor, a glob, a kind or thread:ID. */
+#ifndef HW_ANALYSIS_SELECTION_H
+#define HW_ANALYSIS_SELECTION_H
+
+#include "analysis/target.h"
+
+typedef struct hw_selection {
+    bool *types;    /* by id: all of the type's objects match */
+    hw_u64s places; /* single objects that match */
+} hw_selection;
+
+/* Fails if nothing that is alive matches. Release the selection either way. */
+hw_error *hw_select(hw_target *target, const char *what, hw_selection *selection);
+void hw_selection_release(hw_selection *selection);
+
+#endif

@@ -1,0 +1,220 @@
+/* Matches in one group have shortest paths of one form, so each group gives one path: its deepest
+ * match's. Paths that read the same are then merged. */
+#include "analysis/answer.h"
+
+#include "analysis/fold.h"
+#include "analysis/groups.h"
+
+/* A root that holds this part of the matches keeps its own path. */
+enum { SIGNIFICANT_PART = 20 };
+
+typedef struct lead {
+    hw_amount matches;
+    uint32_t group;
+    uint32_t deepest; /* object */
+    uint32_t root_group;
+    bool has_other_roots;
+    const char *form;
+} lead;
+
+typedef struct search {
+    hw_target *target;
+    const hw_groups *groups;
+    const uint32_t *depths;
+    HW_ARRAY(lead) leads;
+    hw_amount matches;
+    hw_arena scratch;
+} search;
+
+static void release_search(search *self) {
+    free(self->leads.at);
+    hw_arena_release(&self->scratch);
+}
+
+static uint32_t depth_of(const search *self, uint32_t object) {
+    return self->depths ? self->depths[object] : 0;
+}
+
+static hw_error *find_leads(search *self) {
+    const hw_groups *groups = self->groups;
+    /* For each cohort that matches, 1 + its group's lead. */
+    HW_SCOPED_MEMORY uint32_t *of_cohort =
+        calloc(groups->cohorts.count + groups->groups.count, sizeof *of_cohort);
+    if (!of_cohort)
+        return HW_NO_MEMORY;
+    uint32_t *of_group = of_cohort + groups->cohorts.count;
+    HW_EACH(cohort, &groups->cohorts) {
+        if (!cohort->amount.objects || !hw_label_matches(groups->selection, cohort->label))
+            continue;
+        if (!of_group[cohort->group]) {
+            HW_TRY(HW_APPEND(&self->leads, (lead){.group = cohort->group, .deepest = cohort->example}));
+            of_group[cohort->group] = (uint32_t)self->leads.count;
+        }
+        lead *its = &self->leads.at[(of_cohort[cohort - groups->cohorts.at] = of_group[cohort->group]) - 1];
+        its->deepest = (uint32_t)hw_min(its->deepest, cohort->example);
+        hw_amount_add(&its->matches, cohort->amount);
+        hw_amount_add(&self->matches, cohort->amount);
+    }
+    const uint32_t *labels = groups->tree->labels, *depths = self->depths;
+    for (uint32_t object = 0, count = depths ? groups->tree->count : 0; object < count; object++) {
+        uint32_t index = of_cohort[labels[object] & ~HW_ROOTED];
+        if (index && depths[object] > depths[self->leads.at[index - 1].deepest])
+            self->leads.at[index - 1].deepest = object;
+    }
+    return NULL;
+}
+
+static const char *name_of(const search *self, uint32_t object) {
+    return hw_target_names(self->target, hw_label_type(hw_cohort_of(self->groups, object)->label))->name;
+}
+
+static void find_form(search *self, lead *each) {
+    const hw_group *groups = self->groups->groups.at, *group = &groups[each->group];
+    const char *form = name_of(self, each->deepest);
+    for (; group->type != HW_NONE; group = &groups[group->parent])
+        form =
+            hw_arena_format(&self->scratch, "%s\n%s", hw_target_names(self->target, group->type)->name, form);
+    each->root_group = (uint32_t)(group - groups);
+    const hw_root *root = &self->target->marks.roots.at[group->root];
+    bool is_significant = each->matches.bytes >= self->matches.bytes / SIGNIFICANT_PART && group->heads <= 1;
+    each->has_other_roots = group->heads > 1;
+    each->form = hw_arena_format(&self->scratch, "%d %llx\n%s", root->kind,
+                                 is_significant ? root->detail + 1ULL : 0, form);
+}
+
+static int compare_sizes(const void *a, const void *b) {
+    const lead *left = a, *right = b;
+    int order = hw_compare(right->matches.bytes, left->matches.bytes);
+    return order ? order : hw_compare(left->deepest, right->deepest);
+}
+
+static int compare_forms(const void *a, const void *b) {
+    int order = strcmp(((const lead *)a)->form, ((const lead *)b)->form);
+    return order ? order : compare_sizes(a, b);
+}
+
+static void merge_leads(search *self) {
+    HW_EACH(each, &self->leads) { find_form(self, each); }
+    HW_SORT(&self->leads, compare_forms);
+    lead *last = NULL;
+    HW_EACH(each, &self->leads) {
+        if (!last || strcmp(last->form, each->form) != 0) {
+            *(last = last ? last + 1 : self->leads.at) = *each;
+            continue;
+        }
+        hw_amount_add(&last->matches, each->matches);
+        last->has_other_roots |= each->has_other_roots || each->root_group != last->root_group;
+        if (depth_of(self, each->deepest) > depth_of(self, last->deepest))
+            last->deepest = each->deepest;
+    }
+    self->leads.count = last ? (size_t)(last - self->leads.at) + 1 : 0;
+    HW_SORT(&self->leads, compare_sizes);
+}
+
+/* `chain` runs from the match up to its root. Indirections are no steps, and nor is the thread that is
+ * the root, unless they are the match. */
+static hw_error *fold_chain(const search *self, const hw_u32s *chain, hw_fold *fold) {
+    for (size_t i = chain->count; i--;) {
+        const hw_cohort *cohort = hw_cohort_of(self->groups, chain->at[i]);
+        const hw_known_type *type = hw_target_type(self->target, hw_label_type(cohort->label));
+        hw_role role = type->type.role;
+        if (i && (role == HW_ROLE_INDIRECTION || (role == HW_ROLE_THREAD && i == chain->count - 1)))
+            continue;
+        /* The match ends the path under its own name, even where it is part of a recursion. */
+        uint64_t key = (uint64_t)cohort->group << 32 | type->id;
+        HW_TRY(hw_fold_add(fold, key, i, 1, i));
+    }
+    return NULL;
+}
+
+static const char *name_edge(const search *self, const hw_u32s *chain, size_t held, hw_arena *arena) {
+    hw_runtime *runtime = self->target->runtime;
+    const hw_tree *tree = self->groups->tree;
+    if (!runtime->ops->name_edge || held + 1 >= chain->count)
+        return NULL;
+    return runtime->ops->name_edge(runtime, hw_tree_address(tree, chain->at[held + 1]),
+                                   hw_tree_address(tree, chain->at[held]), arena);
+}
+
+static void write_step(const search *self, const hw_u32s *chain, const hw_fold *fold,
+                       const hw_fold_block *block, hw_arena *arena, hw_step *step) {
+    const hw_fold_member *members = &fold->members.at[block->first_member];
+    size_t count = hw_fold_member_count(fold, block), first = members->item;
+    *step = (hw_step){.name = hw_arena_string(arena, name_of(self, chain->at[first])),
+                      .repeat = block->count,
+                      .address = hw_tree_address(self->groups->tree, chain->at[first])};
+    const char **clique = count > 1 ? HW_NEW(arena, const char *, count) : NULL;
+    for (size_t i = 0; clique && i < count; i++) {
+        const char *name = name_of(self, chain->at[members[i].item]);
+        bool is_listed = false;
+        for (size_t j = 0; j < step->clique_count; j++)
+            is_listed |= !strcmp(clique[j], name);
+        if (!is_listed)
+            clique[step->clique_count++] = hw_arena_string(arena, name);
+    }
+    step->clique_count = step->clique_count > 1 ? step->clique_count : 0;
+    step->clique = step->clique_count ? clique : NULL;
+
+    while (
+        first + 2 < chain->count &&
+        hw_target_type(self->target, hw_label_type(hw_cohort_of(self->groups, chain->at[first + 1])->label))
+                ->type.role == HW_ROLE_INDIRECTION)
+        first++;
+    step[-1].via = name_edge(self, chain, first, arena);
+}
+
+static hw_error *write_path(const search *self, const lead *from, hw_arena *arena, hw_path *path) {
+    HW_SCOPED_ARRAY hw_u32s chain = {0};
+    uint32_t parent = from->deepest;
+    for (; !(parent & HW_ROOTED); parent = self->groups->tree->parents[parent])
+        HW_TRY(HW_APPEND(&chain, parent));
+    HW_SCOPED(hw_fold_release) hw_fold fold = {0};
+    HW_TRY(fold_chain(self, &chain, &fold));
+
+    hw_step *steps = HW_NEW(arena, hw_step, fold.blocks.count + 1);
+    if (!steps)
+        return HW_NO_MEMORY;
+    *path = (hw_path){from->matches, hw_target_root_name(self->target, parent & ~HW_ROOTED, arena), steps,
+                      fold.blocks.count + 1};
+    *steps =
+        (hw_step){.name = from->has_other_roots ? hw_arena_format(arena, "%s and others", path->root.name)
+                                                : path->root.name,
+                  .repeat = 1};
+    HW_EACH(block, &fold.blocks) { write_step(self, &chain, &fold, block, arena, ++steps); }
+    return NULL;
+}
+
+static hw_error *write_paths(search *self, size_t limit, hw_arena *arena, hw_why *why) {
+    HW_TRY(find_leads(self));
+    merge_leads(self);
+    why->matches = self->matches;
+    why->path_count = limit ? hw_min(limit, self->leads.count) : self->leads.count;
+    why->omitted_paths = self->leads.count - why->path_count;
+    hw_path *paths = HW_NEW(arena, hw_path, why->path_count);
+    if (!paths || self->scratch.failed)
+        return HW_NO_MEMORY;
+    why->paths = paths;
+    for (size_t i = 0; i < why->path_count; i++)
+        HW_TRY(write_path(self, &self->leads.at[i], arena, &paths[i]));
+    return NULL;
+}
+
+hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out) {
+    HW_SCOPED(hw_selection_release) hw_selection selection = {0};
+    HW_TRY(hw_select(target, query->what, &selection));
+    hw_tree *tree;
+    HW_TRY(hw_target_tree(target, HW_SHORTEST_PATHS, &tree));
+    HW_SCOPED_REGION hw_region depths = {0};
+    if (selection.places.count != 1)
+        HW_TRY(hw_region_allocate(&target->work, (uint64_t)tree->count * sizeof(uint32_t), &depths));
+    HW_SCOPED(hw_groups_release) hw_groups groups = {0};
+    HW_TRY(hw_group_objects(target, tree, &(hw_grouping){.selection = &selection, .depths = depths.bytes},
+                            &groups));
+
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    HW_SCOPED(release_search) search self = {.target = target, .groups = &groups, .depths = depths.bytes};
+    hw_why why = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what))};
+    HW_TRY(write_paths(&self, query->limit, &arena, &why));
+    hw_describe_target(target, &arena, &why.about);
+    return hw_finish_answer(&arena, &why, sizeof why, out);
+}

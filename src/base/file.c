@@ -1,0 +1,35 @@
+#include "base/file.h"
+
+#include "base/cleanup.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+
+bool hw_read_text(char *text, size_t size, const char *path_format, ...) {
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+
+    HW_SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    return length >= 0;
+}
+
+const char *hw_field(const char *text, const char *label) {
+    size_t length = strlen(label);
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (!strncmp(line, label, length))
+            return line + length + strspn(line + length, " \t");
+    }
+    return NULL;
+}
+
+uint64_t hw_field_number(const char *text, const char *label) {
+    const char *field = hw_field(text, label);
+    return field ? strtoull(field, NULL, 10) : 0;
+}

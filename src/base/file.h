@@ -1,0 +1,16 @@
+/* Small text files, such as those in /proc. */
+#ifndef HW_BASE_FILE_H
+#define HW_BASE_FILE_H
+
+#include "base/error.h"
+
+/* Reads the start of the file at the formatted path, and ends it with NUL. On failure errno says why. */
+bool hw_read_text(char *text, size_t size, const char *path_format, ...) HW_PRINTF(3, 4);
+
+/* What follows `label` and any blanks on the line that starts with it; NULL if there is none. */
+const char *hw_field(const char *text, const char *label);
+
+/* The decimal number there, or 0. */
+uint64_t hw_field_number(const char *text, const char *label);
+
+#endif

@@ -1,0 +1,79 @@
+/* The command line: a client of the library. */
+#ifndef HW_CLI_CLI_H
+#define HW_CLI_CLI_H
+
+#include "heapwright.h"
+
+enum cli_exit { CLI_DONE, CLI_CHECK_FAILED, CLI_USAGE, CLI_UNREADABLE, CLI_INCOMPLETE };
+enum { CLI_MAX_OPERANDS = 2, CLI_MAX_OPTIONS = 64 };
+
+typedef enum cli_value { CLI_FLAG, CLI_TEXT, CLI_COUNT, CLI_SIZE, CLI_TIME } cli_value;
+
+/* Lists of options end with an empty one. */
+typedef struct cli_option {
+    const char *name;
+    cli_value value;
+    const char *placeholder;
+    const char *help;
+    char letter;
+} cli_option;
+
+typedef struct cli_setting {
+    const cli_option *option;
+    const char *text;
+    double number; /* a count, bytes or seconds */
+} cli_setting;
+
+typedef struct cli_invocation {
+    const struct cli_command *command;
+    const char *operands[CLI_MAX_OPERANDS];
+    cli_setting settings[CLI_MAX_OPTIONS];
+    size_t setting_count;
+    hw_output output;
+} cli_invocation;
+
+typedef struct cli_command {
+    const char *name; /* empty for the overview */
+    const char *operands;
+    unsigned least_operands, most_operands;
+    const char *summary;
+    const char *examples; /* one a line, without the program's name */
+    const cli_option *options;
+    size_t default_limit; /* of rows */
+    int (*run)(const cli_invocation *invocation);
+} cli_command;
+
+/* commands.c; it ends with NULL. */
+extern const cli_command *const cli_commands[];
+extern const cli_option cli_common_options[];
+
+/* arguments.c: false after saying what is wrong. */
+bool cli_parse(int count, char **arguments, cli_invocation *invocation);
+
+/* The last one given with this name, or NULL. */
+const cli_setting *cli_setting_of(const cli_invocation *invocation, const char *name);
+const char *cli_text(const cli_invocation *invocation, const char *name);
+double cli_number(const cli_invocation *invocation, const char *name, double otherwise);
+size_t cli_limit(const cli_invocation *invocation);
+
+/* quantity.c: sizes and times as people type them. */
+bool cli_parse_quantity(cli_value kind, const char *text, double *number);
+
+/* help.c */
+void cli_print_help(FILE *stream, const cli_command *command);
+
+/* target.c */
+void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Prints and frees an error, and gives the exit status for it. */
+int cli_fail(hw_error *error);
+
+/* Sets `answer` to something that begins with hw_about. */
+typedef hw_error *cli_ask(hw_target *target, const cli_invocation *invocation, void **answer);
+typedef hw_error *cli_print(const void *answer, const hw_output *output);
+
+/* Opens the first operand, asks, prints, and gives the exit status. `options` has what the question
+ * needs; the common options are added to it. */
+int cli_answer(const cli_invocation *invocation, hw_options options, cli_ask *ask, cli_print *print);
+
+#endif

@@ -1,0 +1,17 @@
+#include "cli/cli.h"
+
+extern const cli_command cli_overview, cli_census, cli_retained, cli_why;
+
+const cli_command *const cli_commands[] = {&cli_overview, &cli_census, &cli_retained, &cli_why, NULL};
+
+const cli_option cli_common_options[] = {
+    {"json", CLI_FLAG, NULL, "print one JSON object", 0},
+    {"limit", CLI_COUNT, "N", "show at most N rows; 0 shows all", 0},
+    {"jobs", CLI_COUNT, "N", "use N threads (default: one for each CPU)", 'j'},
+    {"max-pause", CLI_TIME, "TIME", "never pause a process for longer (default 10s)", 0},
+    {"max-wait", CLI_TIME, "TIME", "wait this long for a collection to end (default 30s)", 0},
+    {"max-memory", CLI_SIZE, "SIZE", "past this, work on disk (default: half of what is free)", 0},
+    {"help", CLI_FLAG, NULL, "show this help", 'h'},
+    {"version", CLI_FLAG, NULL, "show the version", 0},
+    {0},
+};

@@ -1,0 +1,44 @@
+#include "cli/cli.h"
+
+#include <string.h>
+
+static void print_options(FILE *stream, const cli_option *option) {
+    for (; option && option->name; option++) {
+        char form[64], letter[] = {'-', option->letter, ',', ' ', '\0'};
+        snprintf(form, sizeof form, "%s--%s %s", option->letter ? letter : "", option->name,
+                 option->placeholder ? option->placeholder : "");
+        fprintf(stream, "  %-22s%s\n", form, option->help);
+    }
+}
+
+static void print_commands(FILE *stream) {
+    fputs("\nCommands\n", stream);
+    for (const cli_command *const *command = cli_commands + 1; *command; command++) {
+        char form[64];
+        snprintf(form, sizeof form, "%s %s", (*command)->name, (*command)->operands);
+        fprintf(stream, "  %-26s%s\n", form, (*command)->summary);
+    }
+}
+
+void cli_print_help(FILE *stream, const cli_command *command) {
+    const char *space = *command->name ? " " : "";
+    fprintf(stream, "Usage: heapwright %s%s%s [OPTIONS]\n%s\n", command->name, space, command->operands,
+            command->summary);
+    if (!*command->name)
+        print_commands(stream);
+    if (strstr(command->operands, "TARGET"))
+        fputs("\nTARGET is a pid, or the name of one running program.\n", stream);
+    if (!*command->name || strstr(command->operands, "WHAT"))
+        fputs("WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or "
+              "thread:ID.\n",
+              stream);
+    fputs("\nOptions\n", stream);
+    print_options(stream, command->options);
+    print_options(stream, cli_common_options);
+    fputs("\nExamples\n", stream);
+    for (const char *line = command->examples; *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        fprintf(stream, "  heapwright %.*s\n", length, line);
+        line += length;
+    }
+}

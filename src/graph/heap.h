@@ -1,0 +1,116 @@
+/* A runtime's objects as the graph sees them.
+ *
+ * Every granule of every space has a number, its place: the heap's come first, then the static ones.
+ *
+ * Functions that take `direct` are compiled twice. The direct form serves one space of word-aligned
+ * objects with tagged pointers and their type's key as their first word, and makes no calls for them. */
+#ifndef HW_GRAPH_HEAP_H
+#define HW_GRAPH_HEAP_H
+
+#include "base/map.h"
+#include "runtime/runtime.h"
+
+#define HW_NOWHERE UINT64_MAX
+enum { HW_MAX_TYPES = 1 << 23 };
+
+typedef struct hw_space {
+    uint64_t first_place;
+    uint64_t start, size;
+    const uint8_t *bytes;
+} hw_space;
+
+typedef struct hw_known_type {
+    hw_type type;
+    uint32_t id;
+    uint32_t family; /* the id of one of the family's types */
+} hw_known_type;
+
+typedef struct hw_heap {
+    hw_runtime *runtime;
+    hw_work *work;
+    HW_ARRAY(hw_space) spaces;
+    uint64_t heap_places, places;
+    uint64_t heap_bytes;
+    bool direct;
+    hw_region hints; /* one for each place, if the runtime has hints */
+
+    pthread_mutex_t types_lock;
+    HW_ARRAY(hw_known_type *) types; /* by id */
+    hw_map type_ids, families;
+    hw_arena arena;
+} hw_heap;
+
+/* Release it whether or not this fails. */
+hw_error *hw_heap_open(hw_runtime *runtime, hw_work *work, hw_heap *heap);
+void hw_heap_release(hw_heap *heap);
+
+/* Takes tags off, and follows forwarding. */
+uint64_t hw_heap_canonical(const hw_heap *heap, uint64_t pointer);
+
+/* The place that a pointer leads to, heap or static; HW_NOWHERE if it leads to neither. */
+uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer);
+
+const hw_space *hw_heap_space(const hw_heap *heap, uint64_t place);
+uint64_t hw_heap_address(const hw_heap *heap, uint64_t place);
+
+/* What a hot loop keeps in registers. */
+typedef struct hw_lens {
+    const hw_heap *heap;
+    const uint8_t *bytes;
+    uint64_t start, places;
+} hw_lens;
+
+static inline hw_lens hw_lens_of(const hw_heap *heap) {
+    return (hw_lens){heap, heap->spaces.at[0].bytes, heap->spaces.at[0].start, heap->heap_places};
+}
+
+/* At least `lens->places` if the pointer does not lead into the heap. */
+HW_INLINE uint64_t hw_lens_place(const hw_lens *lens, bool direct, uint64_t pointer) {
+    return direct ? (pointer - lens->start) / 8 : hw_heap_place(lens->heap, pointer);
+}
+
+/* One thread's copy of a type, with its own tally. */
+typedef struct hw_cached_type {
+    uint64_t key;
+    hw_shape shape;
+    uint32_t id;
+    const hw_type *type; /* NULL in an empty entry */
+    uint64_t objects, irregular_bytes;
+} hw_cached_type;
+
+/* Decodes objects for one thread. All zeros, but for `heap`, is a new one. */
+typedef struct hw_reader {
+    _Alignas(64) hw_heap *heap;
+    hw_cached_type *cache;
+    size_t mask, cached;
+    hw_scan scan;
+    hw_u64s static_references; /* of the types that were met since this was last emptied */
+    bool out_of_memory;
+} hw_reader;
+
+hw_error *hw_reader_reset(hw_reader *reader);
+void hw_reader_release(hw_reader *reader);
+
+typedef struct hw_readers {
+    hw_reader at[HW_MAX_JOBS];
+} hw_readers;
+
+hw_error *hw_readers_open(hw_readers *readers, hw_heap *heap);
+void hw_readers_release(hw_readers *readers);
+
+HW_INLINE size_t hw_cache_index(uint64_t key, size_t mask) { return (key * 0x9e3779b97f4a7c15 >> 36) & mask; }
+
+/* Decodes any object into the reader's scan. NULL if there is none, or if memory ran out. */
+hw_cached_type *hw_read_object(hw_reader *reader, uint64_t place);
+
+/* The quick way: gives the type of a regular object that has been met before, and NULL for any other. */
+HW_INLINE hw_cached_type *hw_read_regular(hw_reader *reader, const hw_lens *lens, uint64_t place) {
+    uint64_t key = hw_load64(lens->bytes + place * 8);
+    size_t index = hw_cache_index(key, reader->mask);
+    hw_cached_type *type = &reader->cache[index];
+    while (HW_UNLIKELY(type->key != key) && type->key)
+        type = &reader->cache[++index & reader->mask];
+    return HW_LIKELY(type->shape.size - (uint64_t)1 < (lens->places - place) * 8) ? type : NULL;
+}
+
+#endif

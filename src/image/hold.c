@@ -1,0 +1,237 @@
+#include "image/hold.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "image/access.h"
+#include "image/sleeper.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+/* A sleeper that spoils this many holds, or this much pause, is interrupted after all. */
+enum { PATIENCE = 6 };
+#define PATIENCE_SECONDS 0.3
+#define WATCH_INTERVAL 0.002
+
+typedef struct tracee {
+    int id;
+    int signal; /* that it was about to take */
+    bool settled;
+} tracee;
+
+struct hw_hold {
+    hw_image *image;
+    hw_hold_history *history;
+    double max_pause, began, deadline;
+    pthread_t tracer;
+    sigset_t callers_signals;
+    sem_t held, done;
+    atomic_bool broken;
+    bool holding;
+    hw_error *error;
+    hw_map seen;
+    HW_ARRAY(tracee) tracees;
+    HW_ARRAY(hw_sleeper) sleepers;
+};
+
+static hw_error *out_of_time(const hw_hold *hold) {
+    return hw_fail(HW_ERROR_TARGET,
+                   "process %d could not be copied within --max-pause (%g s), and runs on; allow more",
+                   hold->image->pid, hold->max_pause);
+}
+
+static bool may_interrupt(const hw_hold *hold, int thread) {
+    const hw_hold_history *history = hold->history;
+    bool impatient = history->spoiled >= PATIENCE || history->wasted > hold->max_pause / 4 ||
+                     (history->spoiled >= 2 && history->wasted > PATIENCE_SECONDS);
+    return history->spoiled >= 2 * PATIENCE ||
+           (impatient && hw_map_get(&history->wakers, (uint64_t)thread, NULL));
+}
+
+static bool has_exited(int pid, int thread) {
+    char status[512];
+    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    const char *state = hw_field(status, "State:");
+    return !state || *state == 'Z' || *state == 'X';
+}
+
+static hw_error *take_thread(hw_hold *hold, int thread) {
+    int pid = hold->image->pid;
+    hw_sleeper sleeper;
+    if (!may_interrupt(hold, thread) && hw_is_fragile(pid, thread, &sleeper)) {
+        HW_TRY(HW_APPEND(&hold->image->threads, sleeper.thread));
+        return HW_APPEND(&hold->sleepers, sleeper);
+    }
+    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL)) {
+        int cause = errno;
+        return cause == ESRCH || has_exited(pid, thread) ? NULL : hw_explain_refusal(pid, thread, cause);
+    }
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    return HW_APPEND(&hold->tracees, (tracee){.id = thread});
+}
+
+static hw_error *take_new_threads(hw_hold *hold, bool *any) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", hold->image->pid);
+    HW_SCOPED_DIRECTORY DIR *threads = opendir(path);
+    if (!threads)
+        return hw_explain_refusal(hold->image->pid, hold->image->pid, errno);
+    *any = false;
+    for (struct dirent *entry; (entry = readdir(threads));) {
+        uint64_t thread = strtoull(entry->d_name, NULL, 10);
+        if (!thread || hw_map_get(&hold->seen, thread, NULL))
+            continue;
+        if (hw_now() > hold->deadline)
+            return out_of_time(hold);
+        HW_TRY(hw_map_put(&hold->seen, thread, 0));
+        HW_TRY(take_thread(hold, (int)thread));
+        *any = true;
+    }
+    return NULL;
+}
+
+static hw_error *await_stop(hw_hold *hold, tracee *thread) {
+    siginfo_t stop = {0};
+    for (unsigned tries = 0;; tries++) {
+        if (waitid(P_PID, (id_t)thread->id, &stop, WSTOPPED | WEXITED | __WALL | WNOHANG | WNOWAIT) ||
+            stop.si_pid)
+            break;
+        if (hw_now() > hold->deadline)
+            return out_of_time(hold);
+        if (tries < 100)
+            sched_yield();
+        else if (has_exited(hold->image->pid,
+                            thread->id)) /* a leader's exit is not reported while others live */
+            break;
+        else
+            hw_sleep(50e-6);
+    }
+    thread->settled = true;
+    if (stop.si_code == CLD_TRAPPED && !(stop.si_status >> 8))
+        thread->signal = stop.si_status;
+
+    uint64_t words[HW_KERNEL_REGISTER_WORDS];
+    if (ptrace(PTRACE_GETREGSET, thread->id, (void *)NT_PRSTATUS, &(struct iovec){words, sizeof words}))
+        return NULL; /* it has exited */
+    hw_os_thread stopped = {.id = thread->id};
+    hw_thread_from_kernel(&stopped, words);
+    return HW_APPEND(&hold->image->threads, stopped);
+}
+
+static hw_error *stop_all(hw_hold *hold) {
+    hold->image->threads.count = 0;
+    for (bool any = true; any;) {
+        HW_TRY(take_new_threads(hold, &any));
+        HW_EACH(thread, &hold->tracees) {
+            if (!thread->settled)
+                HW_TRY(await_stop(hold, thread));
+        }
+    }
+    return hold->image->threads.count ? NULL : hw_explain_refusal(hold->image->pid, hold->image->pid, ESRCH);
+}
+
+static hw_error *check_sleepers(hw_hold *hold) {
+    HW_EACH(sleeper, &hold->sleepers) {
+        if (hw_now() > hold->deadline)
+            break;
+        if (!hw_is_still_asleep(hold->image->pid, sleeper)) {
+            hold->broken = true;
+            HW_TRY(hw_map_put(&hold->history->wakers, (uint64_t)sleeper->thread.id, 0));
+        }
+    }
+    return hw_now() > hold->deadline ? out_of_time(hold) : NULL;
+}
+
+/* Looks at the sleepers all along, so that a spoiled copy is given up early. */
+static hw_error *watch(hw_hold *hold) {
+    for (bool done = false; !done && !hold->broken;) {
+        double until = hw_now() + WATCH_INTERVAL * (double)hold->sleepers.count;
+        struct timespec wake =
+            hw_timespec(hold->sleepers.count && until < hold->deadline ? until : hold->deadline);
+        done = !sem_clockwait(&hold->done, CLOCK_MONOTONIC, &wake);
+        HW_TRY(check_sleepers(hold));
+    }
+    return NULL;
+}
+
+static void *trace(void *argument) {
+    hw_hold *hold = argument;
+    hold->began = hw_now();
+    /* Waking up and letting go take time too. */
+    hold->deadline = hold->began + 0.9 * hold->max_pause - hold->history->paused;
+    hold->error = stop_all(hold);
+    hold->holding = !hold->error;
+    sem_post(&hold->held);
+    if (hold->holding)
+        hold->error = watch(hold);
+    bool spoiled = hold->broken;
+    hold->broken = spoiled || hold->error;
+
+    /* One that has not stopped cannot be detached, and is let go when this thread ends. */
+    HW_EACH(thread, &hold->tracees) {
+        if (thread->settled)
+            ptrace(PTRACE_DETACH, thread->id, NULL, (void *)(intptr_t)thread->signal);
+    }
+    double paused = hw_now() - hold->began;
+    hold->history->paused += paused;
+    hold->history->wasted += spoiled ? paused : 0;
+    hold->history->spoiled += spoiled;
+    return NULL;
+}
+
+static void dispose(hw_hold *hold) {
+    pthread_sigmask(SIG_SETMASK, &hold->callers_signals, NULL);
+    sem_destroy(&hold->held);
+    sem_destroy(&hold->done);
+    hw_map_clear(&hold->seen);
+    free(hold->tracees.at);
+    free(hold->sleepers.at);
+    free(hold);
+}
+
+hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *history, hw_hold **out) {
+    hw_hold *hold = calloc(1, sizeof *hold);
+    if (!hold)
+        return HW_NO_MEMORY;
+    hold->image = image;
+    hold->history = history;
+    hold->max_pause = max_pause;
+    sem_init(&hold->held, 0, 0);
+    sem_init(&hold->done, 0, 0);
+
+    /* A stopped tracer would leave its target frozen. */
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stops, &hold->callers_signals);
+
+    if (!hw_start_thread(&hold->tracer, trace, hold)) {
+        dispose(hold);
+        return hw_fail(HW_ERROR_RESOURCES, "cannot start a thread");
+    }
+    while (sem_wait(&hold->held))
+        continue;
+    *out = hold;
+    bool intact;
+    return hold->holding ? NULL : hw_hold_end(hold, &intact);
+}
+
+bool hw_hold_is_broken(const hw_hold *hold) { return hold->broken; }
+
+hw_error *hw_hold_end(hw_hold *hold, bool *intact) {
+    sem_post(&hold->done);
+    pthread_join(hold->tracer, NULL);
+    hw_error *error = hold->error;
+    *intact = !hold->broken;
+    dispose(hold);
+    return error;
+}

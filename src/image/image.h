@@ -1,0 +1,94 @@
+/* A stopped program as data.
+ *
+ * Mappings say what the program had; segments say which of those bytes we hold. Both are sorted and do
+ * not overlap. While a live capture is under way, hw_image_read goes to the process itself, and the
+ * segments hold only what the modules' files give. */
+#ifndef HW_IMAGE_IMAGE_H
+#define HW_IMAGE_IMAGE_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/region.h"
+#include "image/cpu.h"
+
+typedef struct hw_range {
+    uint64_t start, end;
+} hw_range;
+typedef HW_ARRAY(hw_range) hw_ranges;
+
+static inline bool hw_range_has(hw_range range, uint64_t address) {
+    return address - range.start < range.end - range.start;
+}
+
+/* Sorts the ranges and joins those that touch. */
+void hw_ranges_merge(hw_ranges *ranges);
+
+typedef struct hw_mapping {
+    uint64_t start, end;
+    uint64_t file_offset, inode;
+    const char *path; /* NULL if no file lies behind it */
+    bool readable, writable, executable, shared;
+} hw_mapping;
+typedef HW_ARRAY(hw_mapping) hw_mappings;
+
+typedef struct hw_segment {
+    uint64_t start, end;
+    uint8_t *bytes;
+} hw_segment;
+
+/* An executable or a shared library. */
+typedef struct hw_module {
+    hw_range range;
+    const char *path;
+    uint64_t bias; /* run-time address minus the file's */
+    hw_range data; /* all that is writable, the zero-filled part too */
+    hw_range zeroed;
+    bool is_executable;
+    int fd; /* -1 without the file */
+    struct Elf *elf;
+    struct Dwarf_CFI_s *cfi;
+} hw_module;
+
+typedef struct hw_image {
+    hw_mappings mappings;
+    HW_ARRAY(hw_segment) segments;
+    HW_ARRAY(hw_module) modules; /* sorted */
+    HW_ARRAY(hw_os_thread) threads;
+    hw_ranges captured; /* what a live capture copied; the rest of a heap's segment is not the target's */
+
+    int pid;
+    const char *program;
+    uint64_t resident;
+    double pause_seconds;
+    bool spooled;
+
+    const struct hw_process *process; /* during a live capture */
+    HW_ARRAY(hw_region) storage;
+    hw_arena arena;
+} hw_image;
+
+void hw_image_release(hw_image *image);
+
+/* The segment must not overlap another. */
+hw_error *hw_image_add_segment(hw_image *image, hw_segment segment);
+
+/* Makes the image responsible for the region, even on failure. */
+hw_error *hw_image_keep(hw_image *image, hw_region *region);
+
+/* Each gives NULL where there is none. */
+const hw_mapping *hw_mapping_at(const hw_image *image, uint64_t address);
+const hw_segment *hw_segment_at(const hw_image *image, uint64_t address);
+hw_module *hw_module_at(const hw_image *image, uint64_t address);
+
+/* The bytes in place, if one segment holds them all. */
+const uint8_t *hw_image_at(const hw_image *image, uint64_t address, uint64_t size);
+
+bool hw_image_read(const hw_image *image, uint64_t address, void *out, uint64_t size);
+
+/* 0 where the image has nothing. */
+uint64_t hw_image_word(const hw_image *image, uint64_t address);
+
+/* The string in place, if it ends within `limit` bytes. It is not yet safe to print. */
+const char *hw_image_string(const hw_image *image, uint64_t address, size_t limit);
+
+#endif

@@ -1,0 +1,93 @@
+#include "image/module.h"
+
+#include <elfutils/libdw.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum { MAX_PROGRAM_HEADERS = 64 };
+
+static bool read_layout(const hw_image *image, uint64_t start, hw_module *module) {
+    Elf64_Ehdr header;
+    Elf64_Phdr parts[MAX_PROGRAM_HEADERS];
+    if (!hw_image_read(image, start, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        header.e_phnum > MAX_PROGRAM_HEADERS ||
+        !hw_image_read(image, start + header.e_phoff, parts, header.e_phnum * sizeof *parts))
+        return false;
+
+    module->range = (hw_range){start, start};
+    for (const Elf64_Phdr *part = parts; part < parts + header.e_phnum; part++) {
+        if (part->p_type != PT_LOAD)
+            continue;
+        if (module->range.end == start)
+            module->bias = start - hw_round_down(part->p_vaddr, HW_PAGE);
+        uint64_t from = module->bias + part->p_vaddr, to = from + part->p_memsz;
+        if (from < start || to < from || to > UINT64_MAX / 2 || part->p_filesz > part->p_memsz)
+            return false;
+        module->range.end = hw_max(module->range.end, hw_round_up(to, HW_PAGE));
+        if (part->p_flags & PF_W) {
+            module->data = (hw_range){module->data.start ? hw_min(module->data.start, from) : from, to};
+            module->zeroed = (hw_range){from + part->p_filesz, to};
+        }
+    }
+    return module->range.end > start;
+}
+
+bool hw_module_owns(const hw_module *module, const hw_mapping *mapping) {
+    return mapping->path && hw_range_has(module->range, mapping->start) &&
+           !strcmp(mapping->path, module->path);
+}
+
+/* A program may map an ELF file as mere data. */
+static bool has_code(const hw_image *image, const hw_module *module, const hw_mapping *mapping) {
+    for (; mapping < image->mappings.at + image->mappings.count && mapping->start < module->range.end;
+         mapping++)
+        if (mapping->executable && hw_module_owns(module, mapping))
+            return true;
+    return false;
+}
+
+hw_error *hw_find_modules(hw_image *image) {
+    uint64_t covered = 0;
+    HW_EACH(mapping, &image->mappings) {
+        hw_module module = {.path = mapping->path, .fd = -1};
+        if (!mapping->path || mapping->file_offset || mapping->shared || !mapping->readable ||
+            mapping->start < covered || !read_layout(image, mapping->start, &module) ||
+            !has_code(image, &module, mapping))
+            continue;
+        HW_TRY(HW_APPEND(&image->modules, module));
+        covered = module.range.end;
+    }
+    return NULL;
+}
+
+hw_error *hw_module_map(hw_image *image, const hw_module *module, const hw_mapping *mapping,
+                        hw_segment *view) {
+    struct stat file;
+    if (fstat(module->fd, &file))
+        return hw_fail(HW_ERROR_TARGET, "cannot read %s: %m", module->path);
+    /* Pages past the end of the file cannot be touched. */
+    uint64_t in_file = hw_round_up((uint64_t)file.st_size, HW_PAGE);
+    uint64_t size = hw_min(mapping->end - mapping->start, in_file - hw_min(in_file, mapping->file_offset));
+    *view = (hw_segment){mapping->start, mapping->start + size, NULL};
+    if (!size)
+        return NULL;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, module->fd,
+                       (off_t)mapping->file_offset);
+    if (bytes == MAP_FAILED)
+        return hw_fail(HW_ERROR_RESOURCES, "cannot map %s: %m", module->path);
+    view->bytes = bytes;
+    return hw_image_keep(image, &(hw_region){.bytes = bytes, .size = size});
+}
+
+struct Elf *hw_module_elf(hw_module *module) {
+    if (!module->elf && module->fd >= 0 && elf_version(EV_CURRENT) != EV_NONE)
+        module->elf = elf_begin(module->fd, ELF_C_READ_MMAP, NULL);
+    return module->elf;
+}
+
+void hw_module_release(hw_module *module) {
+    dwarf_cfi_end(module->cfi);
+    elf_end(module->elf);
+    hw_release_fd(&module->fd);
+}

@@ -1,0 +1,21 @@
+/* The executable and the shared libraries of an image. */
+#ifndef HW_IMAGE_MODULE_H
+#define HW_IMAGE_MODULE_H
+
+#include "image/image.h"
+
+/* Adds a module, without its file, for each mapped ELF header that can be read. */
+hw_error *hw_find_modules(hw_image *image);
+
+bool hw_module_owns(const hw_module *module, const hw_mapping *mapping);
+
+/* A private, writable view of the part of the file that `mapping` shows. It may be shorter than that. */
+hw_error *hw_module_map(hw_image *image, const hw_module *module, const hw_mapping *mapping,
+                        hw_segment *view);
+
+/* Opened on first use; NULL without the file. */
+struct Elf *hw_module_elf(hw_module *module);
+
+void hw_module_release(hw_module *module);
+
+#endif

@@ -1,0 +1,188 @@
+#include "image/process.h"
+
+#include "base/file.h"
+#include "image/access.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The command line keeps a name whole; the kernel's short name survives a rewritten command line. */
+static bool runs_program(int pid, const char *name) {
+    char text[PATH_MAX];
+    if (!hw_read_text(text, sizeof text, "/proc/%d/cmdline", pid) || !text[0])
+        return false;
+    if (!strcmp(base_name(text), name))
+        return true;
+    hw_read_text(text, sizeof text, "/proc/%d/comm", pid);
+    text[strcspn(text, "\n")] = '\0';
+    return !strcmp(text, name);
+}
+
+hw_error *hw_find_process(const char *name, int *pid) {
+    HW_SCOPED_DIRECTORY DIR *all = opendir("/proc");
+    if (!all)
+        return hw_fail(HW_ERROR_TARGET, "cannot list processes in /proc: %m");
+    char list[128] = "";
+    size_t found = 0;
+    for (struct dirent *entry; (entry = readdir(all));) {
+        int candidate = (int)strtol(entry->d_name, NULL, 10);
+        if (candidate <= 0 || candidate == getpid() || !runs_program(candidate, name))
+            continue;
+        *pid = candidate;
+        if (++found <= 8)
+            snprintf(list + strlen(list), sizeof list - strlen(list), " %d", candidate);
+    }
+    if (!found)
+        return hw_fail(HW_ERROR_TARGET, "no such process or file: %s", name);
+    if (found > 1)
+        return hw_fail(HW_ERROR_USAGE, "%zu processes are named %s; give one pid:%s", found, name, list);
+    return NULL;
+}
+
+static int open_entry(int pid, const char *name) {
+    char path[PATH_MAX + 64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+hw_error *hw_process_open(int pid, hw_process *process) {
+    *process = (hw_process){.pid = pid, .memory_fd = -1, .page_map_fd = -1};
+    HW_TRY(hw_check_traceable(&process->pid));
+    process->memory_fd = open_entry(process->pid, "mem");
+    if (process->memory_fd < 0)
+        return hw_explain_refusal(process->pid, process->pid, errno);
+    process->page_map_fd = open_entry(process->pid, "pagemap");
+
+    char byte;
+    struct iovec local = {&byte, 1}, nowhere = {NULL, 1};
+    process->through_file = process_vm_readv(process->pid, &local, 1, &nowhere, 1, 0) < 0 && errno != EFAULT;
+    return NULL;
+}
+
+void hw_process_close(hw_process *process) {
+    hw_release_fd(&process->memory_fd);
+    hw_release_fd(&process->page_map_fd);
+}
+
+static ssize_t read_pieces(const hw_process *process, const struct iovec *local, const struct iovec *remote,
+                           size_t count) {
+    if (!process->through_file)
+        return process_vm_readv(process->pid, local, count, remote, count, 0);
+    ssize_t length = pread(process->memory_fd, local->iov_base, local->iov_len, (off_t)remote->iov_base);
+    errno = length ? errno : ESRCH;
+    return length ? length : -1;
+}
+
+bool hw_process_read(const hw_process *process, uint64_t address, void *out, uint64_t size) {
+    struct iovec local = {out, size}, remote = {(void *)address, size};
+    return !size || read_pieces(process, &local, &remote, 1) == (ssize_t)size;
+}
+
+hw_error *hw_process_gather(const hw_process *process, const struct iovec *local, const struct iovec *remote,
+                            size_t count) {
+    for (size_t next = 0; next < count;) {
+        ssize_t length = read_pieces(process, local + next, remote + next, hw_min(count - next, IOV_MAX));
+        if (length < 0 && errno != EFAULT && errno != EIO)
+            return hw_explain_refusal(process->pid, process->pid, errno);
+        size_t first = next;
+        for (; next < count && length >= (ssize_t)local[next].iov_len; next++)
+            length -= (ssize_t)local[next].iov_len;
+        next += next == first;
+    }
+    return NULL;
+}
+
+static hw_mapping parse_mapping(char *line, hw_arena *arena) {
+    hw_mapping mapping = {.start = strtoull(line, &line, 16)};
+    mapping.end = strtoull(line + 1, &line, 16);
+    mapping.readable = line[1] == 'r';
+    mapping.writable = line[2] == 'w';
+    mapping.executable = line[3] == 'x';
+    mapping.shared = line[4] == 's';
+    mapping.file_offset = strtoull(line + 5, &line, 16);
+    line += 1 + strcspn(line + 1, " "); /* the device */
+    mapping.inode = strtoull(line, &line, 10);
+    line += strspn(line, " ");
+    line[strcspn(line, "\n")] = '\0';
+    mapping.path = *line == '/' ? hw_arena_string(arena, line) : NULL;
+    return mapping;
+}
+
+hw_error *hw_process_mappings(const hw_process *process, hw_image *image) {
+    int fd = open_entry(process->pid, "maps");
+    if (fd < 0)
+        return hw_explain_refusal(process->pid, process->pid, errno);
+    HW_SCOPED_FILE FILE *file = fdopen(fd, "r");
+    if (!file) {
+        close(fd);
+        return HW_NO_MEMORY;
+    }
+    char buffer[HW_PAGE];
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
+    HW_SCOPED_MEMORY char *line = NULL;
+    size_t size = 0;
+    uint64_t covered = 0;
+    image->mappings.count = 0;
+    while (getline(&line, &size, file) > 0) {
+        /* A running process may change its mappings between two reads. */
+        hw_mapping mapping = parse_mapping(line, &image->arena);
+        if (mapping.start >= covered)
+            HW_TRY(HW_APPEND(&image->mappings, mapping));
+        covered = hw_max(covered, mapping.end);
+    }
+    if (!image->mappings.count)
+        return hw_explain_refusal(process->pid, process->pid, ESRCH);
+    return image->arena.failed ? HW_NO_MEMORY : NULL;
+}
+
+int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, bool *is_executable) {
+    char name[PATH_MAX + 8], executable[PATH_MAX] = "";
+    snprintf(name, sizeof name, "/proc/%d/exe", process->pid);
+    *is_executable =
+        readlink(name, executable, sizeof executable - 1) > 0 && !strcmp(executable, mapping->path);
+    if (*is_executable)
+        return open_entry(process->pid, "exe");
+
+    /* This one needs privilege, but finds deleted files too. */
+    snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    int fd = open_entry(process->pid, name);
+    if (fd >= 0)
+        return fd;
+
+    snprintf(name, sizeof name, "root%s", mapping->path);
+    fd = open_entry(process->pid, name);
+    struct stat file;
+    if (fd >= 0 && !fstat(fd, &file) && S_ISREG(file.st_mode) && file.st_ino == mapping->inode)
+        return fd;
+    hw_release_fd(&fd);
+    return -1;
+}
+
+hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages) {
+    const uint64_t present = 1ULL << 63, swapped = 1ULL << 62, from_file = 1ULL << 61;
+    uint64_t entries[2048];
+    for (uint64_t page = within.start; page < within.end;) {
+        size_t count = hw_min(HW_COUNT(entries), (within.end - page + HW_PAGE - 1) / HW_PAGE);
+        size_t size = count * sizeof *entries;
+        if (pread(process->page_map_fd, entries, size, (off_t)(page / HW_PAGE * sizeof *entries)) !=
+            (ssize_t)size)
+            return HW_APPEND(pages, (hw_range){page, within.end}); /* any of them may be */
+        for (size_t i = 0; i < count; i++, page += HW_PAGE) {
+            if (!(entries[i] & (present | swapped)) || entries[i] & from_file)
+                continue;
+            if (page > within.start && pages->count && pages->at[pages->count - 1].end == page)
+                pages->at[pages->count - 1].end += HW_PAGE;
+            else
+                HW_TRY(HW_APPEND(pages, (hw_range){page, page + HW_PAGE}));
+        }
+    }
+    return NULL;
+}

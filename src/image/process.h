@@ -1,0 +1,37 @@
+/* Reading a running process, without stopping it. */
+#ifndef HW_IMAGE_PROCESS_H
+#define HW_IMAGE_PROCESS_H
+
+#include "image/image.h"
+
+#include <sys/uio.h>
+
+typedef struct hw_process {
+    int pid;
+    int memory_fd, page_map_fd;
+    bool through_file; /* process_vm_readv is denied, as some sandboxes do */
+} hw_process;
+
+/* The one process that runs the program `name`. */
+hw_error *hw_find_process(const char *name, int *pid);
+
+/* A thread's id stands for its process. Close it whether or not this fails. */
+hw_error *hw_process_open(int pid, hw_process *process);
+void hw_process_close(hw_process *process);
+
+bool hw_process_read(const hw_process *process, uint64_t address, void *out, uint64_t size);
+
+/* Copies each remote piece to its local twin, passing over those that cannot be read. */
+hw_error *hw_process_gather(const hw_process *process, const struct iovec *local, const struct iovec *remote,
+                            size_t count);
+
+/* Replaces the image's mappings. */
+hw_error *hw_process_mappings(const hw_process *process, hw_image *image);
+
+/* The very file that is mapped, or -1. */
+int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, bool *is_executable);
+
+/* Appends the pages that are the process's own, not a file's: in a file's mapping, those written to. */
+hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages);
+
+#endif

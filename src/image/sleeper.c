@@ -1,0 +1,82 @@
+#include "image/sleeper.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The fields of /proc/PID/task/TID/syscall. */
+enum { CALL_NUMBER, CALL_FIRST_ARGUMENT, CALL_SP = 7, CALL_PC, CALL_FIELDS };
+
+static bool read_call(int pid, int thread, uint64_t call[CALL_FIELDS]) {
+    char text[256];
+    if (!hw_read_text(text, sizeof text, "/proc/%d/task/%d/syscall", pid, thread) || text[0] < '0' ||
+        text[0] > '9')
+        return false;
+    char *field = text;
+    for (int i = 0; i < CALL_FIELDS; i++)
+        call[i] = strtoull(field, &field, 0);
+    return true;
+}
+
+static bool read_switches(int pid, int thread, uint64_t *switches) {
+    char status[8192];
+    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    const char *state = hw_field(status, "State:");
+    *switches = hw_field_number(status, "voluntary_ctxt_switches:") +
+                hw_field_number(status, "nonvoluntary_ctxt_switches:");
+    return state && (*state == 'S' || *state == 'D');
+}
+
+static bool is_socket(int pid, uint64_t fd) {
+    char path[64], link[8] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%" PRIu64, pid, fd);
+    return readlink(path, link, sizeof link - 1) < 0 || !strcmp(link, "socket:");
+}
+
+/* See "Interruption of system calls and library functions by stop signals" in signal(7). */
+static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
+    switch (call[CALL_NUMBER]) {
+    case SYS_futex:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_restart_syscall:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+        return true;
+    case SYS_read:
+        return !is_socket(pid, call[CALL_FIRST_ARGUMENT]);
+    default:
+        return false;
+    }
+}
+
+bool hw_is_fragile(int pid, int thread, hw_sleeper *sleeper) {
+    uint64_t call[CALL_FIELDS];
+    if (!read_call(pid, thread, call) || restarts_unseen(pid, call))
+        return false;
+    /* The count vouches only for what is read after it. */
+    bool asleep = read_switches(pid, thread, &sleeper->switches);
+    if (!asleep || !read_call(pid, thread, call))
+        return false;
+    sleeper->thread =
+        (hw_os_thread){.id = thread, .system_call = (int)call[CALL_NUMBER], .left_asleep = true};
+    hw_register_set(&sleeper->thread.registers, HW_RSP, call[CALL_SP]);
+    hw_register_set(&sleeper->thread.registers, HW_PC, call[CALL_PC]);
+    return true;
+}
+
+bool hw_is_still_asleep(int pid, const hw_sleeper *sleeper) {
+    uint64_t call[CALL_FIELDS], switches;
+    return read_call(pid, sleeper->thread.id, call) && read_switches(pid, sleeper->thread.id, &switches) &&
+           switches == sleeper->switches;
+}

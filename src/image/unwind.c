@@ -1,0 +1,75 @@
+#include "image/unwind.h"
+
+#include "image/module.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+static Dwarf_Frame *rules_at(const hw_image *image, uint64_t pc) {
+    hw_module *module = hw_module_at(image, pc);
+    if (module && !module->cfi && hw_module_elf(module))
+        module->cfi = dwarf_getcfi_elf(module->elf);
+    Dwarf_Frame *rules = NULL;
+    if (!module || !module->cfi || dwarf_cfi_addrframe(module->cfi, pc - module->bias, &rules))
+        return NULL;
+    return rules;
+}
+
+/* Knows the forms that compilers and signal trampolines use: a base, then offsets and loads. A rule for a
+ * register gives the address of its value, unless it says otherwise. */
+static bool evaluate(const hw_image *image, const hw_registers *registers, uint64_t frame_address,
+                     const Dwarf_Op *operations, size_t count, bool is_location, uint64_t *value) {
+    *value = frame_address;
+    for (const Dwarf_Op *op = operations; op < operations + count; op++) {
+        bool short_form = op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31;
+        if (short_form || op->atom == DW_OP_bregx || op->atom == DW_OP_regx) {
+            uint64_t number = short_form ? (uint64_t)op->atom - DW_OP_breg0 : op->number;
+            if (number >= HW_REGISTER_COUNT || !hw_register_known(registers, (unsigned)number))
+                return false;
+            *value = registers->value[number] + (short_form                ? op->number
+                                                 : op->atom == DW_OP_bregx ? op->number2
+                                                                           : 0);
+            is_location &= op->atom != DW_OP_regx;
+        } else if (op->atom == DW_OP_plus_uconst) {
+            *value += op->number;
+        } else if (op->atom == DW_OP_stack_value) {
+            is_location = false;
+        } else if (op->atom == DW_OP_deref) {
+            if (!hw_image_read(image, *value, value, sizeof *value))
+                return false;
+        } else if (op->atom != DW_OP_call_frame_cfa) {
+            return false;
+        }
+    }
+    return !is_location || hw_image_read(image, *value, value, sizeof *value);
+}
+
+bool hw_unwind_step(const hw_image *image, hw_registers *registers, bool innermost) {
+    HW_SCOPED_MEMORY Dwarf_Frame *rules = rules_at(image, registers->value[HW_PC] - !innermost);
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t frame_address;
+    if (!rules || dwarf_frame_cfa(rules, &operations, &count) || !count ||
+        !evaluate(image, registers, 0, operations, count, false, &frame_address))
+        return false;
+
+    hw_registers caller = {0};
+    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++) {
+        Dwarf_Op scratch[3];
+        uint64_t value;
+        if (dwarf_frame_register(rules, (int)number, scratch, &operations, &count))
+            continue;
+        /* No rule means "unchanged" for what a callee must preserve. libdw's defaults leave out rbx. */
+        if (!count && HW_CALLEE_SAVED >> number & 1 && hw_register_known(registers, number))
+            hw_register_set(&caller, number, registers->value[number]);
+        else if (count && evaluate(image, registers, frame_address, operations, count, true, &value))
+            hw_register_set(&caller, number, value);
+    }
+    if (!hw_register_known(&caller, HW_RSP))
+        hw_register_set(&caller, HW_RSP, frame_address);
+    if (!hw_register_known(&caller, HW_PC) || !caller.value[HW_PC] ||
+        caller.value[HW_RSP] <= registers->value[HW_RSP])
+        return false;
+    *registers = caller;
+    return true;
+}

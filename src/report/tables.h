@@ -1,0 +1,15 @@
+/* Tables that are also parts of other reports. */
+#ifndef HW_REPORT_TABLES_H
+#define HW_REPORT_TABLES_H
+
+#include "heapwright/overview.h"
+#include "report/json.h"
+#include "report/text.h"
+
+void hw_put_census_table(const hw_output *output, const hw_census *census);
+void hw_json_census_rows(hw_json *json, const char *key, const hw_census *census);
+
+void hw_put_retained_table(const hw_output *output, const hw_retained *retained);
+void hw_json_retained_rows(hw_json *json, const char *key, const hw_retained_row *rows, size_t count);
+
+#endif

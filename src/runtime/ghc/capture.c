@@ -1,0 +1,164 @@
+/* GHC's side of a live capture: whether this instant is usable, and what to copy. */
+#include "runtime/ghc/ghc.h"
+
+#include "runtime/ghc/blocks.h"
+#include "runtime/ghc/info.h"
+#include "runtime/ghc/threads.h"
+
+/* Below this, looking whether an object is a byte array costs more than copying it. */
+#define WORTH_A_LOOK (64 * HW_KIB)
+#define MAX_LINKER_MAPPING (512 * HW_MIB)
+
+/* The stashed lists start out as whatever malloc gave, so only a descriptor counts. */
+static bool has_stashed_lists(const ghc_runtime *ghc) {
+    uint64_t lists = ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_SAVED_MUT_LISTS);
+    return ghc->generation_count > 1 &&
+           ghc_is_descriptor(ghc, ghc_word(ghc, lists + (ghc->generation_count - 1) * GHC_WORD));
+}
+
+/* A thread that is neither asleep nor in Haskell code may be in the runtime, halfway through a change. */
+static bool has_thread_in_between(const ghc_runtime *ghc) {
+    HW_EACH(thread, &ghc->base.image->threads) {
+        bool in_haskell = false;
+        HW_EACH(capability, &ghc->capabilities) {
+            in_haskell |= hw_ghc_runs_on(ghc, &thread->registers, *capability);
+        }
+        if (thread->system_call < 0 && !in_haskell)
+            return true;
+    }
+    return false;
+}
+
+hw_moment hw_ghc_moment(hw_runtime *runtime) {
+    const ghc_runtime *ghc = ghc_of(runtime);
+    hw_moment moment = {0};
+    bool collecting = false, compacting = false;
+    for (uint64_t number = 0; number < ghc->generation_count; number++) {
+        uint8_t bytes[GHC_GEN_MAX_SIZE], *end = bytes + ghc->generation_size;
+        if (!hw_image_read(runtime->image, ghc->generations + number * ghc->generation_size, bytes,
+                           ghc->generation_size))
+            continue;
+        moment.collections += hw_load32(bytes + GHC_GEN_COLLECTIONS);
+        bool has_old_blocks = hw_load64(end + GHC_GEN_OLD_BLOCKS);
+        collecting |= has_old_blocks || hw_load64(end + GHC_GEN_SCAVENGED_LARGE_OBJECTS) ||
+                      hw_range_has(ghc->heap, hw_load64(end + GHC_GEN_OLD_THREADS));
+        compacting |= has_old_blocks && hw_load32(end + GHC_GEN_MARK) && hw_load32(end + GHC_GEN_COMPACT);
+    }
+    collecting = collecting || has_stashed_lists(ghc);
+    /* No collection runs beside Haskell code, but for the non-moving one, which moves nothing. */
+    HW_EACH(capability, &ghc->capabilities) {
+        collecting = collecting && !hw_ghc_is_in_haskell(ghc, *capability);
+    }
+
+    if (collecting && compacting) {
+        moment.quality = HW_MOMENT_UNUSABLE;
+        moment.reason = "in a compacting collection, which scrambles pointers while it runs";
+    } else if (collecting) {
+        moment.quality = HW_MOMENT_COLLECTING;
+    } else if (has_thread_in_between(ghc)) {
+        moment.quality = HW_MOMENT_AWKWARD;
+    }
+    return moment;
+}
+
+static bool is_byte_array(const ghc_runtime *ghc, const ghc_group *group) {
+    ghc_info info;
+    return group->flags & GHC_BF_PINNED ||
+           (group->range.end - group->range.start >= WORTH_A_LOOK &&
+            ghc_info_at(ghc, NULL, ghc_word(ghc, group->range.start), &info) && info.type == GHC_ARR_WORDS);
+}
+
+/* Alignment may put a pinned array's header anywhere in its group, behind zeros. */
+static uint64_t needed_end(const ghc_runtime *ghc, const ghc_group *group) {
+    hw_range range = group->range;
+    if (ghc->base.needs.values || !(group->flags & GHC_BF_LARGE) ||
+        range.end - range.start <= 2 * GHC_BLOCK || !is_byte_array(ghc, group))
+        return range.end;
+    if (!(group->flags & GHC_BF_PINNED))
+        return range.start + GHC_BLOCK;
+    uint64_t first[16];
+    ghc_info info;
+    if (hw_image_read(ghc->base.image, range.start, first, sizeof first))
+        for (size_t i = 0; i < HW_COUNT(first); i++)
+            if (first[i] && ghc_info_at(ghc, NULL, first[i], &info) && info.type == GHC_ARR_WORDS)
+                return range.start + GHC_BLOCK;
+    return range.end;
+}
+
+static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
+    HW_TRY(HW_APPEND(&plan->windows, ghc->heap));
+    ghc_groups groups;
+    hw_ghc_groups_begin(&groups, ghc);
+    hw_range run = {0};
+    for (ghc_group group; hw_ghc_next_group(&groups, &group);) {
+        uint64_t megablock = hw_round_down(group.range.start, GHC_MEGABLOCK);
+        hw_range parts[] = {{megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
+                            {group.range.start, needed_end(ghc, &group)}};
+        for (size_t i = run.end > megablock; i < HW_COUNT(parts); i++) {
+            if (parts[i].start != run.end) {
+                HW_TRY(hw_plan_add(plan, ghc->base.image, run.start, run.end - run.start));
+                run.start = parts[i].start;
+            }
+            run.end = parts[i].end;
+        }
+    }
+    return hw_plan_add(plan, ghc->base.image, run.start, run.end - run.start);
+}
+
+static hw_error *plan_capability(const ghc_runtime *ghc, hw_plan *plan, uint64_t capability) {
+    const hw_image *image = ghc->base.image;
+    HW_TRY(hw_plan_add(plan, image, ghc_word(ghc, capability + GHC_CAP_NURSERY), 2 * GHC_WORD));
+    HW_TRY(hw_plan_add(plan, image, ghc_word(ghc, capability + GHC_CAP_SAVED_MUT_LISTS),
+                       ghc->generation_count * GHC_WORD));
+    ghc_sparks sparks;
+    if (!hw_ghc_sparks(ghc, capability, &sparks))
+        return NULL;
+    HW_TRY(hw_plan_add(plan, image, sparks.pool, GHC_SPARKS_ELEMENTS + GHC_WORD));
+    return sparks.count ? hw_plan_add(plan, image, sparks.elements, sparks.capacity * GHC_WORD) : NULL;
+}
+
+static bool is_foreign_code(const hw_image *image, const hw_mapping *mapping) {
+    return mapping->executable && !hw_module_at(image, mapping->start);
+}
+
+/* The interpreter makes info tables in memory of its own. The runtime's linker loads object files low, so
+ * that they can reach the executable with 32-bit offsets. */
+bool hw_ghc_is_linker_memory(const ghc_runtime *ghc, const hw_mapping *mapping) {
+    const hw_image *image = ghc->base.image;
+    const hw_range low = {1U << 30, 1U << 31};
+    if (!mapping->readable || mapping->end - mapping->start > MAX_LINKER_MAPPING ||
+        hw_module_at(image, mapping->start))
+        return false;
+    if (mapping->executable || !hw_range_has(low, mapping->start))
+        return mapping->executable;
+    const hw_mapping *end = image->mappings.at + HW_COUNT_BELOW(&image->mappings, low.end);
+    for (mapping = image->mappings.at + HW_COUNT_BELOW(&image->mappings, low.start); mapping < end; mapping++)
+        if (is_foreign_code(image, mapping))
+            return true;
+    return false;
+}
+
+hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan) {
+    ghc_runtime *ghc = ghc_of(runtime);
+    const hw_image *image = runtime->image;
+    hw_error *error = hw_ghc_locate(ghc);
+    /* A running process may have misled the search, but its heap still tells how much room to make. */
+    hw_error *heap_error = plan_heap(ghc, plan);
+    if (error || heap_error) {
+        hw_error_free(error ? heap_error : NULL);
+        return error ? error : heap_error;
+    }
+    HW_EACH(range, &ghc->consulted) {
+        HW_TRY(hw_plan_add(plan, image, range->start, range->end - range->start));
+    }
+    HW_EACH(capability, &ghc->capabilities) { HW_TRY(plan_capability(ghc, plan, *capability)); }
+    HW_EACH(mapping, &image->mappings) {
+        if (hw_ghc_is_linker_memory(ghc, mapping))
+            HW_TRY(hw_plan_add(plan, image, mapping->start, mapping->end - mapping->start));
+    }
+    HW_EACH(thread, &image->threads) {
+        hw_range stack = hw_ghc_native_stack(ghc, thread);
+        HW_TRY(hw_plan_add(plan, image, stack.start, stack.end - stack.start));
+    }
+    return NULL;
+}

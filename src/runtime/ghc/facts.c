@@ -1,0 +1,112 @@
+/* The runtime's settings and its own idea of the heap's size. */
+#include "runtime/ghc/ghc.h"
+
+#include "runtime/ghc/blocks.h"
+
+#include <inttypes.h>
+
+/* The start of RtsFlags. The last two count on from the number of generations, whose place varies. */
+enum gc_flag {
+    STATISTICS = 8,
+    INITIAL_STACK = 16,
+    STACK_CHUNK = 20,
+    MAX_HEAP = 28,
+    NURSERY = 32,
+    SUGGESTED_HEAP = 48,
+    OLD_GENERATION_FACTOR = 56,
+    FLAGS_SIZE = 96,
+    NONMOVING = -4,
+    COMPACTING = 5,
+};
+
+static double old_generation_factor(const uint8_t *flags) {
+    double factor;
+    memcpy(&factor, flags + OLD_GENERATION_FACTOR, sizeof factor);
+    return factor;
+}
+
+static bool find_flags(const ghc_runtime *ghc, uint8_t flags[FLAGS_SIZE]) {
+    for (uint64_t at = ghc->globals.start; at + FLAGS_SIZE <= ghc->globals.end; at += GHC_WORD) {
+        if ((uint32_t)ghc_word(ghc, at + ghc->release->flags_generations) == ghc->generation_count &&
+            hw_image_read(ghc->base.image, at, flags, FLAGS_SIZE) && hw_load32(flags + STATISTICS) <= 4 &&
+            hw_load32(flags + INITIAL_STACK) && hw_load32(flags + STACK_CHUNK) &&
+            hw_load32(flags + NURSERY) && old_generation_factor(flags) > 0.01 &&
+            old_generation_factor(flags) < 1e6)
+            return true;
+    }
+    return false;
+}
+
+static hw_error *add_setting(hw_facts *facts, const char *name, const char *value) {
+    return HW_APPEND(&facts->settings, (hw_setting){name, value});
+}
+
+/* As the flag would be typed. */
+static hw_error *add_size(hw_facts *facts, hw_arena *arena, const char *name, uint64_t blocks) {
+    uint64_t size = blocks * GHC_BLOCK / HW_KIB;
+    const char *unit = "kmg";
+    for (; size && !(size % 1024) && unit[1]; unit++)
+        size /= 1024;
+    return size ? add_setting(facts, name, hw_arena_format(arena, "%" PRIu64 "%c", size, *unit)) : NULL;
+}
+
+hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts) {
+    const ghc_runtime *ghc = ghc_of(runtime);
+    for (uint64_t number = 0; number < ghc->generation_count; number++)
+        HW_TRY(
+            HW_APPEND(&facts->collections, (uint32_t)ghc_generation_word(ghc, number, GHC_GEN_COLLECTIONS)));
+    HW_TRY(add_setting(facts, "way", hw_arena_string(arena, ghc->way)));
+    if (ghc->threaded)
+        HW_TRY(add_setting(facts, "-N", hw_arena_format(arena, "%zu", ghc->capabilities.count)));
+    HW_TRY(add_setting(facts, "-G", hw_arena_format(arena, "%" PRIu64, ghc->generation_count)));
+
+    uint8_t flags[FLAGS_SIZE];
+    if (!find_flags(ghc, flags))
+        return NULL;
+    HW_TRY(add_size(facts, arena, "-A", hw_load32(flags + NURSERY)));
+    HW_TRY(add_size(facts, arena, "-H", hw_load32(flags + SUGGESTED_HEAP)));
+    HW_TRY(add_size(facts, arena, "-M", hw_load32(flags + MAX_HEAP)));
+    HW_TRY(add_setting(facts, "-F", hw_arena_format(arena, "%g", old_generation_factor(flags))));
+    const uint8_t *generations = flags + ghc->release->flags_generations;
+    bool compacting = generations[COMPACTING] ||
+                      (uint32_t)ghc_generation_word(ghc, ghc->generation_count - 1, GHC_GEN_COMPACT);
+    return add_setting(facts, "collector",
+                       generations[NONMOVING] ? "non-moving"
+                       : compacting           ? "compacting"
+                                              : "copying");
+}
+
+static hw_error *measure_flagged(const ghc_runtime *ghc, const hw_meter *meter, uint64_t *pinned,
+                                 uint64_t *compact) {
+    HW_SCOPED_ARRAY hw_ranges pinned_groups = {0}, compact_groups = {0};
+    ghc_groups groups;
+    hw_ghc_groups_begin(&groups, ghc);
+    for (ghc_group group; hw_ghc_next_group(&groups, &group);)
+        if (group.flags & (GHC_BF_PINNED | GHC_BF_COMPACT))
+            HW_TRY(HW_APPEND(group.flags & GHC_BF_COMPACT ? &compact_groups : &pinned_groups, group.range));
+    HW_TRY(meter->measure(meter, &pinned_groups, pinned));
+    return meter->measure(meter, &compact_groups, compact);
+}
+
+/* The collector frees pinned blocks and compact regions only whole, so it counts them whole. */
+hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures) {
+    const ghc_runtime *ghc = ghc_of(runtime);
+    uint64_t pinned, compact, pinned_blocks = 0, regions = 0;
+    HW_TRY(measure_flagged(ghc, meter, &pinned, &compact));
+    uint64_t steps_left = (ghc->heap.end - ghc->heap.start) / GHC_BLOCK;
+    for (uint64_t number = 0; number < ghc->generation_count; number++) {
+        regions += ghc_generation_word(ghc, number, GHC_GEN_COMPACT_BLOCKS) * GHC_BLOCK;
+        for (uint64_t group = ghc_generation_word(ghc, number, GHC_GEN_LARGE_OBJECTS);
+             ghc_is_descriptor(ghc, group) && steps_left;
+             group = ghc_word(ghc, group + GHC_BD_LINK), steps_left--)
+            if (ghc_word(ghc, group + GHC_BD_FLAGS) & GHC_BF_PINNED)
+                pinned_blocks += ghc_word(ghc, group + GHC_BD_FREE) - ghc_word(ghc, group + GHC_BD_START);
+    }
+    hw_figure all[] = {{"live_bytes", meter->total - pinned - compact + pinned_blocks + regions},
+                       {"pinned_bytes", pinned},
+                       {"pinned_block_bytes", pinned_blocks},
+                       {"compact_bytes", compact}};
+    for (size_t i = 0; i < HW_COUNT(all); i++)
+        HW_TRY(HW_APPEND(figures, all[i]));
+    return NULL;
+}

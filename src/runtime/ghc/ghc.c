@@ -1,0 +1,90 @@
+#include "runtime/ghc/ghc.h"
+
+#include "runtime/ghc/closures.h"
+#include "runtime/ghc/names.h"
+#include "runtime/ghc/threads.h"
+
+static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
+    ghc_runtime *ghc = ghc_of(runtime);
+    if (!hw_ghc_find_heap(ghc))
+        return NULL;
+    *recognised = true;
+    HW_TRY(hw_ghc_find_capabilities(ghc));
+    HW_TRY(hw_ghc_identify(ghc, ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_GC_ENTER)));
+    return hw_ghc_locate(ghc);
+}
+
+static void release(hw_runtime *runtime) {
+    ghc_runtime *ghc = ghc_of(runtime);
+    free(ghc->consulted.at);
+    free(ghc->capabilities.at);
+    free(ghc->running.at);
+}
+
+static hw_error *list_spaces(ghc_runtime *ghc) {
+    hw_runtime *runtime = &ghc->base;
+    const uint8_t *heap = hw_image_at(runtime->image, ghc->heap.start, ghc->heap.end - ghc->heap.start);
+    if (!heap)
+        return hw_fail(HW_ERROR_TARGET, "the heap of %s is missing", runtime->image->program);
+    ghc->heap_bytes = heap;
+    HW_TRY(HW_APPEND(&runtime->heap, (hw_segment){ghc->heap.start, ghc->heap.end, (uint8_t *)heap}));
+    HW_EACH(segment, &runtime->image->segments) {
+        const hw_mapping *mapping = hw_mapping_at(runtime->image, segment->start);
+        bool is_data = mapping && !mapping->executable && hw_module_at(runtime->image, segment->start);
+        if (is_data || (mapping && hw_ghc_is_linker_memory(ghc, mapping)))
+            HW_TRY(HW_APPEND(&runtime->statics, *segment));
+    }
+    return NULL;
+}
+
+static hw_error *open_image(hw_runtime *runtime) {
+    ghc_runtime *ghc = ghc_of(runtime);
+    hw_moment moment = hw_ghc_moment(runtime);
+    if (moment.quality == HW_MOMENT_UNUSABLE)
+        return hw_fail(HW_ERROR_TARGET, "%s was %s", runtime->image->program, moment.reason);
+    ghc->collecting = moment.quality == HW_MOMENT_COLLECTING;
+
+    runtime->granule_shift = 3;
+    runtime->pointer_mask = ~GHC_TAG_MASK;
+    runtime->header_is_key = true;
+    runtime->forwards = ghc->collecting;
+    HW_TRY(list_spaces(ghc));
+    HW_TRY(hw_ghc_list_roots(ghc));
+    HW_TRY(hw_ghc_recover_running(ghc));
+    runtime->state = ghc->collecting ? "collecting" : ghc->running.count ? "running" : "idle";
+    if (ghc->release->tested)
+        return NULL;
+    return HW_APPEND(&runtime->notes,
+                     "The layouts of this GHC release come from its sources, and are untested.");
+}
+
+static uint64_t canonical(const hw_runtime *runtime, uint64_t address) {
+    return ghc_follow(ghc_of_const(runtime), address);
+}
+
+const hw_runtime_ops hw_ghc_ops = {
+    .name = "ghc",
+    .title = "GHC",
+    .state_size = sizeof(ghc_runtime),
+    .root_kinds = {[HW_ROOT_THREAD] = "thread",
+                   [HW_ROOT_STATIC] = "caf",
+                   [HW_ROOT_HANDLE] = "stable-pointer",
+                   [HW_ROOT_MESSAGE] = "message",
+                   [HW_ROOT_WEAK] = "weak",
+                   [HW_ROOT_SPARK] = "spark"},
+    .recognise = recognise,
+    .release = release,
+    .moment = hw_ghc_moment,
+    .plan = hw_ghc_plan,
+    .open = open_image,
+    .canonical = canonical,
+    .describe = hw_ghc_describe,
+    .scan = hw_ghc_scan,
+    .scan_static = hw_ghc_scan_static,
+    .name_type = hw_ghc_name_type,
+    .name_root = hw_ghc_name_root,
+    .name_edge = hw_ghc_name_edge,
+    .find_threads = hw_ghc_find_threads,
+    .facts = hw_ghc_facts,
+    .account = hw_ghc_account,
+};

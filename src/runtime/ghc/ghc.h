@@ -1,0 +1,102 @@
+/* GHC's runtime, read with no symbols: everything is found by its shape. */
+#ifndef HW_RUNTIME_GHC_GHC_H
+#define HW_RUNTIME_GHC_GHC_H
+
+#include "runtime/ghc/layout.h"
+#include "runtime/ghc/versions.h"
+#include "runtime/runtime.h"
+
+extern const hw_runtime_ops hw_ghc_ops;
+
+/* A thread that was running Haskell, whose saved stack pointer is therefore stale. */
+typedef struct ghc_running {
+    uint64_t stack;
+    uint64_t top;     /* the first whole frame; its slots may be half overwritten */
+    uint64_t trusted; /* from here on, frames are as their bitmaps say */
+} ghc_running;
+
+typedef struct ghc_runtime {
+    hw_runtime base;
+
+    /* identify.c */
+    const ghc_release *release;
+    const char *way;
+    bool threaded, profiled, debugging;
+    uint64_t extra_header; /* bytes that profiling adds */
+
+    /* locate.c */
+    hw_range heap;
+    hw_range globals;    /* the runtime's zero-filled data */
+    hw_ranges consulted; /* memory that these were found through */
+    hw_u64s capabilities;
+    uint64_t generations, generation_count, generation_size;
+    uint64_t stable_pointers, stable_pointer_count;
+
+    /* Once open. */
+    const uint8_t *heap_bytes;
+    bool collecting;
+    HW_ARRAY(ghc_running) running;
+    uint64_t main_thread;
+} ghc_runtime;
+
+static inline ghc_runtime *ghc_of(hw_runtime *runtime) { return (ghc_runtime *)runtime; }
+static inline const ghc_runtime *ghc_of_const(const hw_runtime *runtime) {
+    return (const ghc_runtime *)runtime;
+}
+
+/* These two work on a running process too. */
+static inline uint64_t ghc_word(const ghc_runtime *ghc, uint64_t address) {
+    return hw_image_word(ghc->base.image, address);
+}
+
+static inline uint64_t ghc_generation_word(const ghc_runtime *ghc, uint64_t number,
+                                           enum ghc_generation_field field) {
+    return ghc_word(ghc, ghc->generations + (number + (field < 0)) * ghc->generation_size +
+                             (uint64_t)(int64_t)field);
+}
+
+/* Bytes in place, of a heap or a static closure; NULL if any is missing. */
+static inline const uint8_t *ghc_at(const ghc_runtime *ghc, uint64_t address, uint64_t size) {
+    if (!hw_range_has(ghc->heap, address))
+        return hw_image_at(ghc->base.image, address, size);
+    return size <= ghc->heap.end - address ? ghc->heap_bytes + (address - ghc->heap.start) : NULL;
+}
+
+/* A closure's field, by its offset in a build without profiling; 0 if it is missing. */
+static inline uint64_t ghc_field(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
+    const uint8_t *field = ghc_at(ghc, closure + ghc->extra_header + offset, GHC_WORD);
+    return field ? hw_load64(field) : 0;
+}
+
+/* Untags a pointer, and follows it to the copy that a collection in progress has made. */
+static inline uint64_t ghc_follow(const ghc_runtime *ghc, uint64_t pointer) {
+    uint64_t address = pointer & ~GHC_TAG_MASK;
+    if (!hw_range_has(ghc->heap, address))
+        return address;
+    uint64_t header = hw_load64(ghc->heap_bytes + (address - ghc->heap.start));
+    return header & 1 ? header & ~GHC_TAG_MASK : address;
+}
+
+/* identify.c: the release and the way, from the code near `runtime_code`. */
+hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code);
+
+/* locate.c */
+bool hw_ghc_find_heap(ghc_runtime *ghc);
+hw_error *hw_ghc_find_capabilities(ghc_runtime *ghc);
+hw_error *hw_ghc_locate(ghc_runtime *ghc);
+
+/* capture.c */
+hw_moment hw_ghc_moment(hw_runtime *runtime);
+hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan);
+/* Whether a mapping holds code or closures that the runtime's own linker or interpreter put there. */
+bool hw_ghc_is_linker_memory(const ghc_runtime *ghc, const hw_mapping *mapping);
+
+/* roots.c, running.c */
+hw_error *hw_ghc_list_roots(ghc_runtime *ghc);
+hw_error *hw_ghc_recover_running(ghc_runtime *ghc);
+
+/* facts.c */
+hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
+hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
+
+#endif

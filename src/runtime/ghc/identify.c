@@ -1,0 +1,105 @@
+/* Reads the answers of `+RTS --info`, which survive stripping.
+ *
+ * Linkers merge strings, so a value need not lie beside its key. But the code that prints them loads the
+ * value's address just before the key's. */
+#include "runtime/ghc/ghc.h"
+
+#include "runtime/ghc/info.h"
+
+#include <ctype.h>
+
+enum { NEAR = 48, MAX_VALUE = 64 };
+#define SEARCH_STEP (64 * HW_KIB)
+#define SEARCH_LIMIT (8 * HW_MIB)
+
+/* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64. */
+static const char *loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
+    if (at < code->start || at + 7 > code->end)
+        return NULL;
+    const uint8_t *bytes = code->bytes + (at - code->start);
+    if ((bytes[0] & 0xf8) == 0xb8)
+        return hw_image_string(image, hw_load32(bytes + 1), MAX_VALUE);
+    if ((bytes[0] & 0xfb) == 0x48 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 5)
+        return hw_image_string(image, at + 7 + (uint64_t)(int64_t)(int32_t)hw_load32(bytes + 3), MAX_VALUE);
+    return NULL;
+}
+
+static bool is_version(const char *text) {
+    return isdigit((unsigned char)*text) && strchr(text, '.') && !text[strspn(text, "0123456789.")];
+}
+
+static bool is_way(const char *text) {
+    return !strncmp(text, "rts_", 4) && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_")];
+}
+
+static const char *value_in(const hw_image *image, const hw_segment *code, hw_range part, const char *key,
+                            bool (*is_value)(const char *)) {
+    for (uint64_t at = hw_max(part.start, code->start); at < hw_min(part.end, code->end); at++) {
+        const char *text = loaded_string(image, code, at);
+        if (!text || strcmp(text, key) != 0)
+            continue;
+        for (uint64_t distance = 1; distance <= NEAR; distance++)
+            if ((text = loaded_string(image, code, at - distance)) && is_value(text))
+                return text;
+    }
+    return NULL;
+}
+
+/* Searches outwards, since an executable may have 100 MB of code that is not the runtime's. */
+static const char *value_near(const hw_image *image, uint64_t *centre, const char *key,
+                              bool (*is_value)(const char *)) {
+    const hw_segment *code = hw_segment_at(image, *centre);
+    for (uint64_t distance = 0; code && distance < SEARCH_LIMIT; distance += SEARCH_STEP) {
+        uint64_t starts[] = {*centre - hw_min(*centre, distance + SEARCH_STEP), *centre + distance};
+        for (size_t i = 0; i < HW_COUNT(starts); i++) {
+            const char *value =
+                value_in(image, code, (hw_range){starts[i], starts[i] + SEARCH_STEP}, key, is_value);
+            if (value) {
+                *centre = starts[i] + SEARCH_STEP;
+                return value;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool way_has(const char *way, const char *part) {
+    size_t length = strlen(part);
+    for (const char *at = way; (at = strchr(at, '_'));)
+        if (!strncmp(++at, part, length) && (!at[length] || at[length] == '_'))
+            return true;
+    return false;
+}
+
+hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code) {
+    const hw_image *image = ghc->base.image;
+    const char *version = value_near(image, &runtime_code, "GHC version", is_version);
+    const char *way = version ? value_near(image, &runtime_code, "RTS way", is_way) : NULL;
+    if (!way)
+        return hw_fail(HW_ERROR_TARGET, "%s has a GHC heap, but its code does not say which GHC built it",
+                       image->program);
+    ghc->base.version = hw_arena_string(&ghc->base.arena, version);
+    ghc->way = hw_arena_string(&ghc->base.arena, way);
+    ghc->threaded = way_has(way, "thr");
+    ghc->profiled = way_has(way, "p");
+    ghc->debugging = way_has(way, "debug");
+    ghc->extra_header = ghc->profiled ? GHC_PROFILING_HEADER : 0;
+
+    char *minor;
+    unsigned major = (unsigned)strtoul(version, &minor, 10);
+    ghc->release = hw_ghc_release(major, (unsigned)strtoul(minor + 1, NULL, 10));
+    if (!ghc->release)
+        return hw_fail(
+            HW_ERROR_TARGET,
+            "%s was built by GHC %s, which is not supported; the manual lists the releases that are",
+            image->program, version);
+
+    ghc_info blackhole;
+    if (!ghc_info_at(ghc, NULL, ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_BLACKHOLE_INFO),
+                     &blackhole) ||
+        blackhole.type != GHC_BLACKHOLE)
+        return hw_fail(HW_ERROR_TARGET,
+                       "%s was built by a GHC %s without tables next to code, which is not supported",
+                       image->program, version);
+    return NULL;
+}

@@ -1,0 +1,159 @@
+/* What the runtime itself holds. CAFs are not listed here: a collected one keeps a dangling pointer, so
+ * they count only where the tracer reaches them through SRTs. */
+#include "runtime/ghc/ghc.h"
+
+#include "base/bits.h"
+#include "runtime/ghc/blocks.h"
+#include "runtime/ghc/closures.h"
+#include "runtime/ghc/threads.h"
+
+/* No two threads or weak pointers start this close together. */
+enum { LISTED_GRANULE = 32 };
+
+typedef struct lister {
+    uint64_t *listed; /* ends a list that is cyclic, or that runs into another during a collection */
+    ghc_runtime *ghc;
+} lister;
+
+static hw_error *add_root(ghc_runtime *ghc, hw_root root) { return HW_APPEND(&ghc->base.roots, root); }
+
+static bool is_unlisted(lister *lists, uint64_t closure) {
+    hw_range heap = lists->ghc->heap;
+    return hw_range_has(heap, closure) &&
+           hw_bit_claim(lists->listed, (closure - heap.start) / LISTED_GRANULE);
+}
+
+static hw_error *add_thread(ghc_runtime *ghc, uint64_t thread) {
+    uint64_t id = hw_ghc_thread_id(ghc, thread);
+    bool is_bound = ghc_field(ghc, thread, ghc->release->thread.bound);
+    if (is_bound && (!ghc->main_thread || id < hw_ghc_thread_id(ghc, ghc->main_thread)))
+        ghc->main_thread = thread;
+    ghc->base.thread_count++;
+    return add_root(ghc, (hw_root){.address = thread, .detail = id, .kind = HW_ROOT_THREAD});
+}
+
+/* A thread that nothing can wake is still alive: the collector would throw it an exception. */
+static hw_error *add_threads(lister *lists, uint64_t first) {
+    ghc_runtime *ghc = lists->ghc;
+    for (uint64_t thread = ghc_follow(ghc, first); is_unlisted(lists, thread);
+         thread = ghc_follow(ghc, ghc_field(ghc, thread, GHC_TSO_GLOBAL_LINK))) {
+        if (!hw_ghc_is_finished(ghc, thread))
+            HW_TRY(add_thread(ghc, thread));
+    }
+    return NULL;
+}
+
+/* The key holds the weak pointer, its value and its finalizer. A static key never dies. */
+static hw_error *add_weak_pointer(ghc_runtime *ghc, uint64_t weak) {
+    uint64_t key = hw_ghc_resolve(ghc, ghc_field(ghc, weak, GHC_WEAK_KEY));
+    uint64_t held[] = {weak, ghc_field(ghc, weak, GHC_WEAK_VALUE), ghc_field(ghc, weak, GHC_WEAK_FINALIZER)};
+    uint64_t holder = hw_range_has(ghc->heap, key) ? key : 0;
+    for (size_t i = 0; i < HW_COUNT(held); i++)
+        if (ghc_follow(ghc, held[i]) != holder)
+            HW_TRY(add_root(ghc, (hw_root){.address = held[i], .holder = holder, .kind = HW_ROOT_WEAK}));
+    return NULL;
+}
+
+static hw_error *add_weak_pointers(lister *lists, uint64_t first) {
+    ghc_runtime *ghc = lists->ghc;
+    for (uint64_t weak = ghc_follow(ghc, first); is_unlisted(lists, weak);
+         weak = ghc_follow(ghc, ghc_field(ghc, weak, GHC_WEAK_LINK))) {
+        ghc_closure_type type = ghc_type_of(ghc, weak);
+        if (type == GHC_WEAK)
+            HW_TRY(add_weak_pointer(ghc, weak));
+        else if (type != GHC_CONSTR) /* which a finalized one is */
+            break;
+    }
+    return NULL;
+}
+
+static hw_error *add_stable_pointers(ghc_runtime *ghc) {
+    hw_range table = {ghc->stable_pointers, ghc->stable_pointers + ghc->stable_pointer_count * GHC_WORD};
+    for (uint64_t index = 0; index < ghc->stable_pointer_count; index++) {
+        uint64_t entry = ghc_word(ghc, table.start + index * GHC_WORD);
+        /* Where entry 0 is unused, it holds whatever malloc left there. */
+        if (!entry || hw_range_has(table, entry) || (!index && !ghc_type_of(ghc, entry & ~GHC_TAG_MASK)))
+            continue;
+        HW_TRY(add_root(ghc, (hw_root){.address = entry, .detail = index, .kind = HW_ROOT_HANDLE}));
+    }
+    return NULL;
+}
+
+/* A spark may yet run, but the next collection drops it unless something else holds its thunk. */
+static hw_error *add_sparks(ghc_runtime *ghc, uint64_t capability, uint64_t number) {
+    ghc_sparks sparks;
+    if (!hw_ghc_sparks(ghc, capability, &sparks))
+        return NULL;
+    for (uint64_t i = 0; i < sparks.count; i++) {
+        uint64_t spark =
+            ghc_follow(ghc, ghc_word(ghc, sparks.elements + (sparks.first + i) % sparks.capacity * GHC_WORD));
+        if (hw_ghc_closure_types[ghc_type_of(ghc, spark)].role == HW_ROLE_THUNK)
+            HW_TRY(add_root(
+                ghc,
+                (hw_root){.address = spark, .detail = number, .kind = HW_ROOT_SPARK, .strength = HW_SPARE}));
+    }
+    return NULL;
+}
+
+static hw_error *add_capability(lister *lists, uint64_t number) {
+    ghc_runtime *ghc = lists->ghc;
+    uint64_t capability = ghc->capabilities.at[number];
+    HW_TRY(add_weak_pointers(lists, ghc_word(ghc, capability + ghc->release->capability_weak_pointers)));
+    /* A collection may have this thread in hand, between two lists. */
+    if (ghc->collecting)
+        HW_TRY(add_threads(lists, ghc_word(ghc, capability + GHC_CAP_RUN_QUEUE)));
+    if (!ghc->threaded)
+        return NULL;
+    uint64_t inbox =
+        ghc_word(ghc, capability + ghc->release->capability_sparks - GHC_CAP_INBOX_BEFORE_SPARKS);
+    HW_TRY(add_root(ghc, (hw_root){.address = inbox, .detail = number, .kind = HW_ROOT_MESSAGE}));
+    return add_sparks(ghc, capability, number);
+}
+
+/* Two kinds of root hang from variables that have no shape to find them by: the CAFs that GHCi and the
+ * compiler keep for good, and the non-moving collector's lists of threads and weak pointers. */
+static hw_error *add_from_static_data(lister *lists, const hw_segment *data) {
+    ghc_runtime *ghc = lists->ghc;
+    const hw_range heap = ghc->heap;
+    for (uint64_t at = 0; at + GHC_WORD <= data->end - data->start; at += GHC_WORD) {
+        uint64_t pointer = hw_load64(data->bytes + at);
+        if (HW_LIKELY(!hw_range_has(heap, pointer)))
+            continue;
+        uint64_t caf = data->start + at - ghc->extra_header - GHC_CAF_VALUE;
+        if (ghc_type_of(ghc, caf) == GHC_IND_STATIC) {
+            if ((ghc_field(ghc, caf, GHC_CAF_LINK) & GHC_STATIC_UNTRACED) == GHC_STATIC_UNTRACED)
+                HW_TRY(add_root(ghc, (hw_root){.address = caf, .detail = caf, .kind = HW_ROOT_STATIC}));
+        } else if (!(pointer % GHC_WORD) && ghc_block_flags(ghc, pointer) & GHC_BF_NONMOVING) {
+            ghc_closure_type type = ghc_type_of(ghc, pointer);
+            if (type == GHC_TSO)
+                HW_TRY(add_threads(lists, pointer));
+            /* A finalized weak pointer is a constructor. */
+            else if (type == GHC_WEAK || (type == GHC_CONSTR && hw_range_has(ghc->globals, data->start + at)))
+                HW_TRY(add_weak_pointers(lists, pointer));
+        }
+    }
+    return NULL;
+}
+
+hw_error *hw_ghc_list_roots(ghc_runtime *ghc) {
+    uint64_t words = hw_bit_words((ghc->heap.end - ghc->heap.start) / LISTED_GRANULE);
+    HW_SCOPED_MEMORY lister lists = {calloc(words, sizeof(uint64_t)), ghc};
+    if (!lists.listed)
+        return HW_NO_MEMORY;
+    for (uint64_t number = 0; number < ghc->generation_count; number++) {
+        HW_TRY(add_threads(&lists, ghc_generation_word(ghc, number, GHC_GEN_THREADS)));
+        HW_TRY(add_weak_pointers(&lists, ghc_generation_word(ghc, number, GHC_GEN_WEAK_POINTERS)));
+        HW_TRY(add_threads(&lists, ghc_generation_word(ghc, number, GHC_GEN_OLD_THREADS)));
+        /* This list is stale unless its generation is being collected. */
+        if (ghc->collecting && (!number || ghc_generation_word(ghc, number, GHC_GEN_OLD_BLOCKS)))
+            HW_TRY(add_weak_pointers(&lists, ghc_generation_word(ghc, number, GHC_GEN_OLD_WEAK_POINTERS)));
+    }
+    for (uint64_t number = 0; number < ghc->capabilities.count; number++)
+        HW_TRY(add_capability(&lists, number));
+    HW_EACH(data, &ghc->base.statics) {
+        const hw_mapping *mapping = hw_mapping_at(ghc->base.image, data->start);
+        if (mapping->writable)
+            HW_TRY(add_from_static_data(&lists, data));
+    }
+    return add_stable_pointers(ghc);
+}

@@ -1,0 +1,88 @@
+#include "runtime/ghc/threads.h"
+
+#include "runtime/ghc/info.h"
+
+#define NATIVE_STACK_DEPTH (256 * HW_KIB)
+enum { MAX_LABEL = 256, MAX_SPARKS = 1 << 28 };
+
+static uint64_t narrow(uint64_t word, unsigned bytes) {
+    return bytes < 8 ? word % ((uint64_t)1 << 8 * bytes) : word;
+}
+
+uint64_t hw_ghc_thread_id(const ghc_runtime *ghc, uint64_t thread) {
+    return narrow(ghc_field(ghc, thread, ghc->release->thread.block_info + GHC_WORD),
+                  ghc->release->thread.id_width);
+}
+
+uint32_t hw_ghc_why_blocked(const ghc_runtime *ghc, uint64_t thread) {
+    return (uint32_t)narrow(ghc_field(ghc, thread, ghc->release->thread.why_blocked),
+                            ghc->release->thread.why_blocked_width);
+}
+
+bool hw_ghc_is_finished(const ghc_runtime *ghc, uint64_t thread) {
+    uint16_t what_next = (uint16_t)ghc_field(ghc, thread, GHC_TSO_WHAT_NEXT);
+    return what_next == GHC_THREAD_KILLED || what_next == GHC_THREAD_COMPLETE;
+}
+
+const char *hw_ghc_thread_label(const ghc_runtime *ghc, uint64_t thread, hw_arena *arena) {
+    uint16_t field = ghc->release->thread.label;
+    uint64_t array = field ? ghc_follow(ghc, ghc_field(ghc, thread, field)) : 0;
+    if (!array || ghc_type_of(ghc, array) != GHC_ARR_WORDS)
+        return NULL;
+    uint64_t length = hw_min(ghc_field(ghc, array, GHC_PAYLOAD), MAX_LABEL);
+    const uint8_t *text = ghc_at(ghc, array + ghc->extra_header + GHC_PAYLOAD + GHC_WORD, length);
+    return text ? hw_arena_escaped(arena, (const char *)text, length) : NULL;
+}
+
+hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses) {
+    char *end;
+    uint64_t id = strtoull(id_or_label, &end, 10);
+    bool is_id = end > id_or_label && !*end;
+    HW_SCOPED_ARENA hw_arena labels = {0};
+    HW_EACH(root, &runtime->roots) {
+        if (root->kind != HW_ROOT_THREAD || root->holder)
+            continue;
+        const char *label = is_id ? NULL : hw_ghc_thread_label(ghc_of(runtime), root->address, &labels);
+        if (is_id ? root->detail == id : label && !strcmp(label, id_or_label))
+            HW_TRY(HW_APPEND(addresses, root->address));
+    }
+    return labels.failed ? HW_NO_MEMORY : NULL;
+}
+
+bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability) {
+    return (uint8_t)ghc_word(ghc, capability + GHC_CAP_IN_HASKELL);
+}
+
+/* Haskell code keeps its register table in r13 and its stack pointer in rbp. */
+bool hw_ghc_runs_on(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability) {
+    if (!hw_register_known(registers, HW_R13) || !hw_register_known(registers, HW_RBP) ||
+        registers->value[HW_R13] != capability + GHC_CAP_REGISTERS || !hw_ghc_is_in_haskell(ghc, capability))
+        return false;
+    uint64_t thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
+    uint64_t fields = ghc_word(ghc, thread + ghc->extra_header + GHC_TSO_STACK) + ghc->extra_header;
+    uint64_t size = (uint32_t)ghc_word(ghc, fields + GHC_STACK_WORDS) * GHC_WORD;
+    return registers->value[HW_RBP] - (fields + GHC_STACK_SLOTS) < size;
+}
+
+hw_range hw_ghc_native_stack(const ghc_runtime *ghc, const hw_os_thread *thread) {
+    uint64_t sp = hw_round_down(thread->registers.value[HW_RSP], GHC_WORD);
+    const hw_mapping *mapping = hw_mapping_at(ghc->base.image, sp);
+    if (!mapping)
+        return (hw_range){0};
+    return (hw_range){hw_max(mapping->start, sp - HW_RED_ZONE),
+                      hw_min(mapping->end, sp + NATIVE_STACK_DEPTH)};
+}
+
+bool hw_ghc_sparks(const ghc_runtime *ghc, uint64_t capability, ghc_sparks *sparks) {
+    uint8_t pool[GHC_SPARKS_ELEMENTS + GHC_WORD];
+    sparks->pool = ghc->threaded ? ghc_word(ghc, capability + ghc->release->capability_sparks) : 0;
+    if (!sparks->pool || !hw_image_read(ghc->base.image, sparks->pool, pool, sizeof pool))
+        return false;
+    sparks->elements = hw_load64(pool + GHC_SPARKS_ELEMENTS);
+    sparks->capacity = hw_load64(pool + GHC_SPARKS_SIZE);
+    sparks->first = hw_load64(pool + GHC_SPARKS_TOP);
+    /* A thief may leave the top beyond the bottom. */
+    sparks->count = hw_load64(pool + GHC_SPARKS_BOTTOM) - sparks->first;
+    sparks->count = sparks->count <= sparks->capacity ? sparks->count : 0;
+    return sparks->capacity && sparks->capacity <= MAX_SPARKS;
+}

@@ -1,0 +1,207 @@
+/* The seam between a language runtime and everything that is the same for all of them.
+ *
+ * To add a runtime:
+ *  1. Make a folder beside ghc/ that defines one hw_runtime_ops, and list it in runtime.c.
+ *  2. `recognise` it from the image alone. Through `moment` and `plan`, tell a live capture what to copy.
+ *  3. In `open`, list its spaces and roots.
+ *  4. `describe` each type once. Give a shape where one fits, and `scan` the objects where none does.
+ *  5. Name types and roots.
+ *
+ * Every byte of the image is untrusted: a callback that meets nonsense returns false. Those between
+ * `canonical` and `scan_static` are called from many threads at once. */
+#ifndef HW_RUNTIME_RUNTIME_H
+#define HW_RUNTIME_RUNTIME_H
+
+#include "heapwright/overview.h"
+#include "image/live.h"
+
+/* What an object is for, in words that every runtime shares. */
+typedef enum hw_role {
+    HW_ROLE_DATA,
+    HW_ROLE_FUNCTION,
+    HW_ROLE_THUNK,
+    HW_ROLE_INDIRECTION, /* stands for the object that it points to */
+    HW_ROLE_BYTES,
+    HW_ROLE_ARRAY,
+    HW_ROLE_CELL, /* mutable */
+    HW_ROLE_LOCK,
+    HW_ROLE_THREAD,
+    HW_ROLE_STACK,
+    HW_ROLE_WEAK,
+    HW_ROLE_INTERNAL,
+} hw_role;
+
+typedef struct hw_shape {
+    uint32_t size; /* 0 for an irregular type, whose objects are each scanned */
+    uint32_t pointers_at, pointer_count;
+} hw_shape;
+
+typedef struct hw_type {
+    uint64_t key; /* the runtime's own word for it; never 0 */
+    hw_shape shape;
+    uint64_t static_reference; /* that each of its objects keeps alive, or 0 */
+    hw_role role;
+
+    /* How objects fold into rows. */
+    uint64_t family;        /* shared by the types that make one structure; 0 for a type on its own */
+    const char *container;  /* the family's everyday name, such as "Map"; else NULL */
+    uint32_t element_slots; /* pointers that lead to contents, not along the structure. A type that has
+                               any is generic: one found inside another is no recursion. */
+    bool is_entry;          /* one of the container's entries */
+} hw_type;
+
+#define HW_ALL_SLOTS UINT32_MAX
+
+typedef struct hw_type_names {
+    const char *name;
+    const char *kind;
+    const char *closure_type;     /* as the runtime's own profiler calls it */
+    const char *module, *package; /* NULL where unknown */
+} hw_type_names;
+
+/* Consecutive pointers, in place in the image. */
+typedef struct hw_span {
+    const uint8_t *at;
+    uint64_t count;
+    uint32_t hint; /* for their referents */
+} hw_span;
+
+/* What one object holds. Each thread has its own. */
+typedef struct hw_scan {
+    uint64_t size;
+    HW_ARRAY(hw_span) spans;
+    hw_u64s static_references;
+    bool out_of_memory;
+    const hw_segment *recent; /* for the runtime to remember a look-up in */
+} hw_scan;
+
+void hw_scan_release(hw_scan *scan);
+
+static inline void hw_scan_pointers(hw_scan *scan, const uint8_t *at, uint64_t count, uint32_t hint) {
+    if (count && HW_APPEND(&scan->spans, (hw_span){at, count, hint}))
+        scan->out_of_memory = true;
+}
+
+static inline void hw_scan_static(hw_scan *scan, uint64_t address) {
+    hw_u64s *references = &scan->static_references;
+    bool repeated = references->count && references->at[references->count - 1] == address;
+    if (address && !repeated && HW_APPEND(references, address))
+        scan->out_of_memory = true;
+}
+
+typedef enum hw_root_kind {
+    HW_ROOT_THREAD,
+    HW_ROOT_STATIC, /* found by the tracer: a live static object that points into the heap */
+    HW_ROOT_HANDLE, /* held for foreign code */
+    HW_ROOT_MESSAGE,
+    HW_ROOT_WEAK, /* held for a key that never dies */
+    HW_ROOT_SPARK,
+    HW_ROOT_KINDS
+} hw_root_kind;
+
+typedef enum hw_strength {
+    HW_STRONG,
+    HW_SPARE, /* counts only for what nothing else holds */
+    HW_GUESS, /* as spare, but may be no pointer at all: dropped if anything behind it is nonsense */
+} hw_strength;
+
+typedef struct hw_root {
+    uint64_t address;
+    uint64_t detail; /* which one of its kind: a thread's id, a static object's address */
+    uint64_t holder; /* if not 0, this is an extra edge from that object, and counts while it lives */
+    uint32_t hint;
+    uint8_t kind;     /* hw_root_kind */
+    uint8_t strength; /* hw_strength */
+} hw_root;
+typedef HW_ARRAY(hw_root) hw_roots;
+
+typedef HW_ARRAY(hw_segment) hw_spaces;
+
+/* What a question needs of a live capture, beyond the heap's structure. */
+typedef struct hw_needs {
+    bool values;
+} hw_needs;
+
+/* The first member of each runtime's own state. */
+typedef struct hw_runtime {
+    const struct hw_runtime_ops *ops;
+    hw_image *image;
+    hw_needs needs;
+    hw_arena arena;
+    const char *version;
+
+    /* The rest is set by `open`. */
+    hw_spaces heap;    /* sorted; where the objects that count lie */
+    hw_spaces statics; /* sorted; objects there are traced, but not counted */
+    hw_roots roots;
+    unsigned granule_shift; /* objects start at multiples of 1 << this, from their space's start */
+    uint64_t pointer_mask;  /* takes the tags off */
+    bool header_is_key;     /* an object's first word is its type's key, so `type_key` is not needed */
+    bool has_hints;         /* an object's type follows from what refers to it */
+    bool forwards;          /* pointers must go through `canonical` */
+    const char *state;      /* "idle", "running" or "collecting" */
+    uint64_t thread_count;
+    HW_ARRAY(const char *) notes;
+    bool incomplete;
+    bool transient; /* another capture would probably be complete */
+} hw_runtime;
+
+typedef struct hw_facts {
+    HW_ARRAY(hw_setting) settings;
+    hw_u64s collections;
+} hw_facts;
+
+/* Lets a runtime ask how many of the reachable bytes start within some ranges. */
+typedef struct hw_meter {
+    hw_error *(*measure)(const struct hw_meter *meter, const hw_ranges *ranges, uint64_t *bytes);
+    uint64_t total;
+} hw_meter;
+typedef HW_ARRAY(hw_figure) hw_figures;
+
+typedef struct hw_runtime_ops {
+    const char *name, *title;
+    size_t state_size;
+    const char *root_kinds[HW_ROOT_KINDS];
+
+    /* An error means that this is the runtime, but that it cannot be read. */
+    hw_error *(*recognise)(hw_runtime *runtime, bool *recognised);
+    void (*release)(hw_runtime *runtime);
+
+    hw_moment (*moment)(hw_runtime *runtime);
+    hw_error *(*plan)(hw_runtime *runtime, hw_plan *plan);
+    hw_error *(*open)(hw_runtime *runtime);
+
+    /* Optional. Takes an untagged address in the heap to where its object now is. */
+    uint64_t (*canonical)(const hw_runtime *runtime, uint64_t address);
+    /* 0 if there is no object. */
+    uint64_t (*type_key)(const hw_runtime *runtime, uint64_t address, uint32_t hint);
+    /* `type` comes zeroed, but for its key. */
+    bool (*describe)(const hw_runtime *runtime, hw_type *type);
+    /* `scan` comes empty. The spans must lie within the object, and the object within its space. */
+    bool (*scan)(const hw_runtime *runtime, uint64_t address, const hw_type *type, hw_scan *scan);
+    bool (*scan_static)(const hw_runtime *runtime, uint64_t address, uint32_t hint, hw_scan *scan);
+
+    /* Names are safe to print, and allocated in `arena` or constant. */
+    void (*name_type)(hw_runtime *runtime, const hw_type *type, hw_arena *arena, hw_type_names *names);
+    const char *(*name_root)(hw_runtime *runtime, const hw_root *root, hw_arena *arena);
+
+    /* The rest are optional. */
+
+    /* The part of `holder` that points to `held`, such as a frame of a stack; NULL if not worth saying. */
+    const char *(*name_edge)(hw_runtime *runtime, uint64_t holder, uint64_t held, hw_arena *arena);
+    /* Appends the thread objects that have this id or label. */
+    hw_error *(*find_threads)(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses);
+    hw_error *(*facts)(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
+    /* The reachable heap as the runtime's own statistics would count it. */
+    hw_error *(*account)(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
+} hw_runtime_ops;
+
+/* Finds the runtime of an image, which must outlive it. */
+hw_error *hw_runtime_recognise(hw_image *image, hw_needs needs, hw_runtime **runtime);
+hw_error *hw_runtime_capture(hw_runtime *runtime, hw_work *work, const hw_limits *limits);
+void hw_runtime_destroy(hw_runtime *runtime);
+
+/* Says that the answer lacks something, and why. */
+hw_error *hw_runtime_lacks(hw_runtime *runtime, const char *note);
+
+#endif
