@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(heapwright VERSION 0.1.0 LANGUAGES C)
 
 set(HW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -25,7 +25,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw yajl)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw yajl libarchive libzstd libxxhash)
 
 file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS
   src/base/*.c src/image/*.c src/runtime/*.c src/graph/*.c src/analysis/*.c src/report/*.c)
@@ -34,9 +34,28 @@ set_target_properties(library PROPERTIES OUTPUT_NAME heapwright)
 target_include_directories(library PUBLIC include src)
 target_link_libraries(library PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
 
-file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+# Defines MACRO(X) as X(name) for each file that matches, so that adding the file is enough to list it.
+function(list_by_file source macro pattern name_pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  list(FILTER files INCLUDE REGEX "${name_pattern}")
+  list(TRANSFORM files REPLACE "${name_pattern}" "X(\\1)")
+  list(JOIN files "" entries)
+  file(CONFIGURE OUTPUT lists/${macro}.h CONTENT "#define ${macro}(X) ${entries}\n")
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-include;${PROJECT_BINARY_DIR}/lists/${macro}.h"
+    OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/lists/${macro}.h)
+endfunction()
+list_by_file(src/runtime/runtime.c HW_RUNTIMES src/runtime/*/ops.c ".*/([a-z]+)/ops\\.c$")
+list_by_file(src/cli/commands.c CLI_COMMANDS src/cli/commands/*.c ".*/([a-z_]+)\\.c$")
+
+file(GLOB_RECURSE CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(heapwright ${CLI_SOURCES})
 target_link_libraries(heapwright PRIVATE library)
+
+# What single features need besides.
+file(GLOB FEATURES CONFIGURE_DEPENDS cmake/*.cmake)
+foreach(feature ${FEATURES})
+  include(${feature})
+endforeach()
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

@@ -35,6 +35,8 @@ typedef struct hw_options {
     double max_wait;     /* seconds to wait for a collection to end; default 30, negative for none */
     uint64_t max_memory; /* bytes of memory to use before going to disk; default: what is safely free */
     bool with_values;    /* keep what only values need, such as the contents of large byte arrays */
+    bool with_stacks;    /* keep thread labels and whole native stacks */
+    bool with_ledger;    /* keep what accounts for the resident set */
     hw_progress_fn *progress;
     void *progress_context;
 } hw_options;

@@ -70,7 +70,9 @@ static hw_error *open_process(hw_target *target, int pid, const hw_options *opti
     hw_limits limits = {.max_pause = options->max_pause > 0 ? options->max_pause : DEFAULT_MAX_PAUSE,
                         .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
     for (int tries = 1;; tries++) {
-        HW_TRY(capture(target, &process, (hw_needs){.values = options->with_values}, &limits));
+        HW_TRY(capture(target, &process,
+                       (hw_needs){options->with_values, options->with_stacks, options->with_ledger},
+                       &limits));
         limits.paused = target->image.pause_seconds;
         if (!target->runtime->transient || tries == CAPTURES || limits.paused > limits.max_pause / 3)
             return NULL;

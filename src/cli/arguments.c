@@ -42,16 +42,16 @@ static const cli_option *option_for(const parser *self, int code) {
 /* The command is the first operand, if that names one. Common options may come before it. */
 static const cli_command *find_command(int count, char **arguments) {
     parser self;
-    begin_parsing(&self, cli_commands[0]);
+    begin_parsing(&self, &cli_overview);
     for (int code; (code = getopt_long(count, arguments, self.letters, self.long_options, NULL)) != -1;) {
         if (code != 1)
             continue;
-        for (const cli_command *const *command = cli_commands + 1; *command; command++)
-            if (!strcmp(optarg, (*command)->name))
+        for (const cli_command *const *command = cli_commands; *command; command++)
+            if (*optarg && !strcmp(optarg, (*command)->name))
                 return *command;
         break;
     }
-    return cli_commands[0];
+    return &cli_overview;
 }
 
 static bool add_setting(cli_invocation *invocation, const cli_option *option) {

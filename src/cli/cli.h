@@ -45,6 +45,7 @@ typedef struct cli_command {
 
 /* commands.c; it ends with NULL. */
 extern const cli_command *const cli_commands[];
+extern const cli_command cli_overview;
 extern const cli_option cli_common_options[];
 
 /* arguments.c: false after saying what is wrong. */

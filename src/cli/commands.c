@@ -1,8 +1,11 @@
 #include "cli/cli.h"
 
-extern const cli_command cli_overview, cli_census, cli_retained, cli_why;
+/* The build defines CLI_COMMANDS from the files in commands/. */
+#define DECLARE(name) extern const cli_command cli_##name;
+#define ADDRESS(name) &cli_##name,
+CLI_COMMANDS(DECLARE)
 
-const cli_command *const cli_commands[] = {&cli_overview, &cli_census, &cli_retained, &cli_why, NULL};
+const cli_command *const cli_commands[] = {CLI_COMMANDS(ADDRESS) NULL};
 
 const cli_option cli_common_options[] = {
     {"json", CLI_FLAG, NULL, "print one JSON object", 0},

@@ -13,7 +13,9 @@ static void print_options(FILE *stream, const cli_option *option) {
 
 static void print_commands(FILE *stream) {
     fputs("\nCommands\n", stream);
-    for (const cli_command *const *command = cli_commands + 1; *command; command++) {
+    for (const cli_command *const *command = cli_commands; *command; command++) {
+        if (*command == &cli_overview)
+            continue;
         char form[64];
         snprintf(form, sizeof form, "%s %s", (*command)->name, (*command)->operands);
         fprintf(stream, "  %-26s%s\n", form, (*command)->summary);

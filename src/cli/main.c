@@ -20,7 +20,7 @@ static hw_output output_for(const cli_invocation *invocation) {
 int main(int count, char **arguments) {
     cli_invocation invocation;
     if (count < 2) {
-        cli_print_help(stderr, cli_commands[0]);
+        cli_print_help(stderr, &cli_overview);
         return CLI_USAGE;
     }
     if (!cli_parse(count, arguments, &invocation))

@@ -1,11 +1,16 @@
 #include "runtime/runtime.h"
 
-#include "runtime/ghc/ghc.h"
-
-static const hw_runtime_ops *const RUNTIMES[] = {&hw_ghc_ops};
+/* The build defines HW_RUNTIMES from the folders that have an ops.c. */
+#define DECLARE(name) extern const hw_runtime_ops hw_##name##_ops;
+#define ADDRESS(name) &hw_##name##_ops,
+HW_RUNTIMES(DECLARE)
+static const hw_runtime_ops *const RUNTIMES[] = {HW_RUNTIMES(ADDRESS)};
 
 hw_error *hw_runtime_recognise(hw_image *image, hw_needs needs, hw_runtime **out) {
-    for (size_t i = 0; i < HW_COUNT(RUNTIMES); i++) {
+    for (size_t turn = 0; turn < 2 * HW_COUNT(RUNTIMES); turn++) {
+        size_t i = turn % HW_COUNT(RUNTIMES);
+        if (RUNTIMES[i]->is_quick_to_recognise != (turn == i))
+            continue;
         hw_runtime *runtime = calloc(1, RUNTIMES[i]->state_size);
         if (!runtime)
             return HW_NO_MEMORY;

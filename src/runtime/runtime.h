@@ -1,7 +1,7 @@
 /* The seam between a language runtime and everything that is the same for all of them.
  *
  * To add a runtime:
- *  1. Make a folder beside ghc/ that defines one hw_runtime_ops, and list it in runtime.c.
+ *  1. Make a folder NAME beside ghc/, whose ops.c defines hw_NAME_ops.
  *  2. `recognise` it from the image alone. Through `moment` and `plan`, tell a live capture what to copy.
  *  3. In `open`, list its spaces and roots.
  *  4. `describe` each type once. Give a shape where one fits, and `scan` the objects where none does.
@@ -96,6 +96,7 @@ typedef enum hw_root_kind {
     HW_ROOT_MESSAGE,
     HW_ROOT_WEAK, /* held for a key that never dies */
     HW_ROOT_SPARK,
+    HW_ROOT_GIVEN, /* by the user, or by list_objects; the runtime is not asked to name it */
     HW_ROOT_KINDS
 } hw_root_kind;
 
@@ -119,7 +120,9 @@ typedef HW_ARRAY(hw_segment) hw_spaces;
 
 /* What a question needs of a live capture, beyond the heap's structure. */
 typedef struct hw_needs {
-    bool values;
+    bool values; /* all that objects hold, such as the contents of large byte arrays */
+    bool stacks; /* thread labels and whole native stacks */
+    bool ledger; /* what accounts for memory outside the live heap */
 } hw_needs;
 
 /* The first member of each runtime's own state. */
@@ -161,6 +164,7 @@ typedef HW_ARRAY(hw_figure) hw_figures;
 typedef struct hw_runtime_ops {
     const char *name, *title;
     size_t state_size;
+    bool is_quick_to_recognise; /* without symbols; such runtimes are tried first */
     const char *root_kinds[HW_ROOT_KINDS];
 
     /* An error means that this is the runtime, but that it cannot be read. */
@@ -194,6 +198,13 @@ typedef struct hw_runtime_ops {
     hw_error *(*facts)(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
     /* The reachable heap as the runtime's own statistics would count it. */
     hw_error *(*account)(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
+    /* Appends a root for every object in the heap, garbage too. */
+    hw_error *(*list_objects)(hw_runtime *runtime, hw_roots *objects);
+
+    /* Each is NULL where the runtime cannot answer that kind of question. */
+    const struct hw_value_ops *values;  /* runtime/value.h */
+    const struct hw_stack_ops *stacks;  /* runtime/stack.h */
+    const struct hw_ledger_ops *ledger; /* runtime/ledger.h */
 } hw_runtime_ops;
 
 /* Finds the runtime of an image, which must outlive it. */

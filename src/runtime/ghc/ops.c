@@ -66,6 +66,7 @@ const hw_runtime_ops hw_ghc_ops = {
     .name = "ghc",
     .title = "GHC",
     .state_size = sizeof(ghc_runtime),
+    .is_quick_to_recognise = true,
     .root_kinds = {[HW_ROOT_THREAD] = "thread",
                    [HW_ROOT_STATIC] = "caf",
                    [HW_ROOT_HANDLE] = "stable-pointer",
