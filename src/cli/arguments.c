@@ -94,6 +94,10 @@ bool cli_parse(int count, char **arguments, cli_invocation *invocation) {
         options_over = code == -1;
         if (options_over && optind >= count)
             return check_operands(invocation, operands);
+        if (options_over && invocation->command->runs_command && !operands) {
+            invocation->command_line = arguments + optind;
+            return check_operands(invocation, 1);
+        }
         const cli_option *option = option_for(&self, code);
         if (option) {
             if (!add_setting(invocation, option))

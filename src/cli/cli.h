@@ -27,6 +27,7 @@ typedef struct cli_setting {
 typedef struct cli_invocation {
     const struct cli_command *command;
     const char *operands[CLI_MAX_OPERANDS];
+    char **command_line; /* what follows "--", ending with NULL, if the command runs one; else NULL */
     cli_setting settings[CLI_MAX_OPTIONS];
     size_t setting_count;
     hw_output output;
@@ -40,6 +41,7 @@ typedef struct cli_command {
     const char *examples; /* one a line, without the program's name */
     const cli_option *options;
     size_t default_limit; /* of rows */
+    bool runs_command;    /* a command line after "--" takes the place of the first operand */
     int (*run)(const cli_invocation *invocation);
 } cli_command;
 
@@ -59,6 +61,9 @@ size_t cli_limit(const cli_invocation *invocation);
 
 /* quantity.c: sizes and times as people type them. */
 bool cli_parse_quantity(cli_value kind, const char *text, double *number);
+
+/* main.c: ends as a command did, by its signal if that is how, or else gives its exit status. */
+int cli_end_as(int wait_status);
 
 /* help.c */
 void cli_print_help(FILE *stream, const cli_command *command);

@@ -1,8 +1,11 @@
 #include "cli/cli.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static hw_output output_for(const cli_invocation *invocation) {
@@ -15,6 +18,17 @@ static hw_output output_for(const cli_invocation *invocation) {
     if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window))
         output.columns = window.ws_col;
     return output;
+}
+
+int cli_end_as(int wait_status) {
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    fflush(NULL);
+    /* A core of ours would take the place of the command's. */
+    prctl(PR_SET_DUMPABLE, 0UL);
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    raise(WTERMSIG(wait_status));
+    return 128 + WTERMSIG(wait_status);
 }
 
 int main(int count, char **arguments) {
