@@ -84,7 +84,8 @@ class Retained(HoldersCase):
 
     def test_text_has_no_staircase(self):
         text = product.run("retained", self.pid).stdout
-        self.assertEqual(len(re.findall(r"\bBin\b", text)), 1, text)
+        self.assertEqual(len(re.findall(r"\b(Bin|Map)\b", text)), 1, text)
+        self.assertIn("Map, 50,000 entries", text)
         self.assertEqual(len(re.findall(r"\bJob\b", text)), 1, text)
 
 

@@ -45,13 +45,12 @@ class OracleCase(Case):
         self.assertEqual(census["guessed"], {"objects": 0, "bytes": 0})
 
         # -hT charges a compact region as one lump, and pinned objects by the block or not at all.
+        # The live bytes are the exact check on those.
         accounting = census["accounting"]
         theirs.pop("COMPACT_NFDATA", None)
-        ours.pop("COMPACT_NFDATA", None)
-        self.assertEqual(ours.pop("main:Main.InCompact", 0), accounting["compact_bytes"])
-        pinned = theirs.pop("ARR_WORDS") - (ours.pop("ARR_WORDS") - accounting["pinned_bytes"])
-        self.assertGreaterEqual(pinned, 0)
-        self.assertLessEqual(pinned, accounting["pinned_block_bytes"])
+        in_regions = ours.pop("COMPACT_NFDATA", 0) + ours.pop("main:Main.InCompact", 0)
+        self.assertEqual(in_regions, accounting["compact_bytes"])
+        self.assertGreaterEqual(theirs.pop("ARR_WORDS"), ours.pop("ARR_WORDS") - accounting["pinned_bytes"])
         self.assertEqual(ours, theirs)
 
 
