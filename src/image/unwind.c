@@ -5,6 +5,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+enum { MAX_CACHED = 1 << 16 };
+
 static Dwarf_Frame *rules_at(const hw_image *image, uint64_t pc) {
     hw_module *module = hw_module_at(image, pc);
     if (module && !module->cfi && hw_module_elf(module))
@@ -44,18 +46,21 @@ static bool evaluate(const hw_image *image, const hw_registers *registers, uint6
     return !is_location || hw_image_read(image, *value, value, sizeof *value);
 }
 
-bool hw_unwind_step(const hw_image *image, hw_registers *registers, bool innermost) {
-    HW_SCOPED_MEMORY Dwarf_Frame *rules = rules_at(image, registers->value[HW_PC] - !innermost);
-    Dwarf_Op *operations;
+static hw_unwound apply(const hw_image *image, Dwarf_Frame *rules, hw_registers *registers) {
+    Dwarf_Op *operations, scratch[3];
     size_t count;
     uint64_t frame_address;
-    if (!rules || dwarf_frame_cfa(rules, &operations, &count) || !count ||
+    bool is_signal = false;
+    if (!rules || dwarf_frame_info(rules, NULL, NULL, &is_signal) < 0)
+        return HW_UNWOUND_NO_TABLE;
+    if (!dwarf_frame_register(rules, HW_PC, scratch, &operations, &count) && !count)
+        return HW_UNWOUND_OUTERMOST;
+    if (dwarf_frame_cfa(rules, &operations, &count) || !count ||
         !evaluate(image, registers, 0, operations, count, false, &frame_address))
-        return false;
+        return HW_UNWOUND_MISSING;
 
     hw_registers caller = {0};
     for (hw_register number = 0; number < HW_REGISTER_COUNT; number++) {
-        Dwarf_Op scratch[3];
         uint64_t value;
         if (dwarf_frame_register(rules, (int)number, scratch, &operations, &count))
             continue;
@@ -67,9 +72,30 @@ bool hw_unwind_step(const hw_image *image, hw_registers *registers, bool innermo
     }
     if (!hw_register_known(&caller, HW_RSP))
         hw_register_set(&caller, HW_RSP, frame_address);
-    if (!hw_register_known(&caller, HW_PC) || !caller.value[HW_PC] ||
-        caller.value[HW_RSP] <= registers->value[HW_RSP])
-        return false;
+    /* A signal handler may have a stack of its own, anywhere. */
+    if (!hw_register_known(&caller, HW_PC) ||
+        (!is_signal && caller.value[HW_RSP] <= registers->value[HW_RSP]))
+        return HW_UNWOUND_MISSING;
+    if (!caller.value[HW_PC] && !is_signal)
+        return HW_UNWOUND_OUTERMOST;
     *registers = caller;
-    return true;
+    return is_signal ? HW_UNWOUND_SIGNAL : HW_UNWOUND_CALL;
+}
+
+hw_unwound hw_unwind(hw_unwinder *cache, const hw_image *image, hw_registers *registers, bool innermost) {
+    uint64_t pc = registers->value[HW_PC] - !innermost, cached;
+    if (cache && hw_map_get(&cache->rules, pc, &cached))
+        return apply(image, (Dwarf_Frame *)(uintptr_t)cached, registers);
+    Dwarf_Frame *rules = rules_at(image, pc);
+    hw_unwound result = apply(image, rules, registers);
+    if (!cache || cache->rules.count >= MAX_CACHED || hw_map_put(&cache->rules, pc, (uintptr_t)rules))
+        free(rules);
+    return result;
+}
+
+void hw_unwinder_release(hw_unwinder *cache) {
+    for (size_t i = 0; i < cache->rules.capacity; i++)
+        if (cache->rules.entries[i].successor)
+            free((void *)(uintptr_t)(cache->rules.entries[i].successor - 1));
+    hw_map_clear(&cache->rules);
 }

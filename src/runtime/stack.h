@@ -19,6 +19,7 @@ typedef struct hw_thread {
     const char *doing; /* the same in a phrase, such as "waiting to take an MVar"; may be NULL */
     int os_thread;     /* the one that runs it now, or 0 */
     uint64_t stack_bytes;
+    bool is_blocked;  /* until another thread acts; time or input alone will not wake it */
     bool is_internal; /* works for the runtime, not for the program */
 } hw_thread;
 typedef HW_ARRAY(hw_thread) hw_thread_list;
@@ -36,9 +37,10 @@ typedef enum hw_frame_flag {
 } hw_frame_flag;
 
 typedef struct hw_frame {
-    uint64_t procedure; /* any word that is the same for the frames of one procedure, and only for those */
+    uint64_t procedure; /* any word that settles the name; frames with equal names are of one procedure */
     uint64_t place;     /* any word for the point within it, such as the return address */
     uint64_t reuses;    /* tail calls that have reused the frame; each counts as a level */
+    uint64_t repeats;   /* further frames just like it; 0 unless the walk `takes_repeats` */
     uint32_t flags;     /* hw_frame_flag */
     const char *remark; /* constant, such as "top of a side branch"; a run ends where it changes */
     const void *cursor; /* the walker's own state, for `detail` and `slots` */
@@ -47,6 +49,7 @@ typedef struct hw_frame {
 /* Receives frames, the innermost first. */
 typedef struct hw_walk {
     hw_error *(*visit)(struct hw_walk *walk, const hw_frame *frame);
+    bool takes_repeats;
     bool enough;        /* set by `visit`: the walker returns at once */
     const char *broken; /* set by the walker, to constant text, if it cannot get to the bottom */
 } hw_walk;
@@ -71,7 +74,8 @@ typedef struct hw_slot {
     const char *type;     /* may be NULL */
     const char *location; /* such as "rsp+16" or "slot 3"; may be NULL */
     uint64_t word;        /* with `hint`, a value as runtime/value.h takes it */
-    uint32_t hint;
+    uint64_t hint;
+    bool is_unknown;  /* the word could not be read */
     bool is_raw;      /* plain bits, which are not to be previewed */
     const char *note; /* such as "derived from 0x1234 + 16"; may be NULL */
 } hw_slot;
@@ -79,6 +83,7 @@ typedef HW_ARRAY(hw_slot) hw_slots;
 
 typedef struct hw_stack_ops {
     bool has_choice_points;
+    bool hides_higher_order; /* not every such frame is marked, so a clique must show real repetition */
 
     /* Appends every unfinished thread. */
     hw_error *(*list_threads)(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads);
@@ -91,8 +96,13 @@ typedef struct hw_stack_ops {
     void (*detail)(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_detail *detail);
     hw_error *(*slots)(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_slots *slots);
 
+    /* Optional. The source's name for a native symbol, or NULL. */
+    const char *(*demangle)(const char *symbol, hw_arena *arena);
+
     /* Optional: for runtimes whose threads wait for each other. See runtime/wait.h. */
     const struct hw_wait_ops *waits;
+    /* Optional: for the profiler. See runtime/sample.h. */
+    const struct hw_sample_ops *samples;
 } hw_stack_ops;
 
 /* The frame of foreign code at `pc`. `innermost` says that `pc` is no return address. */
