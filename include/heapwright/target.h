@@ -30,20 +30,27 @@ typedef bool hw_progress_fn(void *context, const char *step);
 
 /* All zeros gives the defaults. */
 typedef struct hw_options {
-    unsigned jobs;       /* worker threads; default: one for each usable CPU */
-    double max_pause;    /* seconds for which a process may be paused in all; default 10 */
-    double max_wait;     /* seconds to wait for a collection to end; default 30, negative for none */
-    uint64_t max_memory; /* bytes of memory to use before going to disk; default: what is safely free */
-    bool with_values;    /* keep what only values need, such as the contents of large byte arrays */
-    bool with_stacks;    /* keep thread labels and whole native stacks */
-    bool with_ledger;    /* keep what accounts for the resident set */
+    unsigned jobs;         /* worker threads; default: one for each usable CPU */
+    double max_pause;      /* seconds for which a process may be paused in all; default 10 */
+    double max_wait;       /* seconds to wait for a collection to end; default 30, negative for none */
+    uint64_t max_memory;   /* bytes of memory to use before going to disk; default: what is safely free */
+    bool with_values;      /* keep what only values need, such as the contents of large byte arrays */
+    bool with_stacks;      /* keep thread labels and whole native stacks */
+    bool with_ledger;      /* keep what accounts for the resident set */
+    bool all;              /* count every object in the heap, garbage too */
+    const uint64_t *roots; /* addresses that replace the program's own roots */
+    size_t root_count;
+    const char *executable; /* where it is now, if not where the target says */
+    const char *sysroot;    /* a folder that stands for the target's "/" */
+    const char *symbols;    /* a file of lines "START SIZE NAME", as perf's maps have */
     hw_progress_fn *progress;
     void *progress_context;
 } hw_options;
 
 typedef struct hw_target hw_target;
 
-/* Captures `name`: a pid, or the name of one running program. A process runs on when this returns.
+/* Opens `name`: a pid, the name of one running program, a core file, or "-" for standard input. A process
+ * is copied, and runs on when this returns.
  * `options` may be NULL, and is not kept. */
 hw_error *hw_open(const char *name, const hw_options *options, hw_target **target);
 void hw_close(hw_target *target);
@@ -63,6 +70,9 @@ typedef struct hw_about {
     const char *state; /* "idle", "running" or "collecting" */
     double pause_ms;
     bool spooled;  /* the copy was kept on disk */
+    bool traced;   /* if not, the runtime has no heap that can be traced, and the totals are 0 */
+    bool all;      /* the totals include garbage */
+    int signal;    /* that ended the program, if this is its core */
     bool complete; /* if not, a note says what is missing */
     hw_amount total;
     hw_amount guessed; /* the part of the total that only conservative roots hold */

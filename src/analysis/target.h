@@ -9,6 +9,8 @@ struct hw_target {
     hw_work work;
     hw_image image;
     hw_runtime *runtime;
+    hw_roots given_roots; /* in place of the runtime's */
+    bool all;             /* those are all the objects there are */
     hw_heap heap;
     hw_marks marks;
 
@@ -16,6 +18,13 @@ struct hw_target {
     hw_type_names *names; /* by type; each is filled in on first use */
     hw_arena arena;
 };
+
+/* For opening: drops the image and all that came of it; opens the runtime and marks what is reachable. */
+void hw_target_empty(hw_target *target);
+hw_error *hw_target_trace(hw_target *target, const hw_options *options);
+
+/* Fails, saying why, if the runtime has no heap that can be traced. The heap and the marks are then empty. */
+hw_error *hw_target_traced(const hw_target *target);
 
 /* Built on first use. */
 hw_error *hw_target_tree(hw_target *target, hw_tree_kind kind, hw_tree **tree);
@@ -28,6 +37,7 @@ static inline const hw_known_type *hw_target_type(const hw_target *target, uint3
 const hw_type_names *hw_target_names(hw_target *target, uint32_t type);
 
 /* `root` is an index into the marks' roots, or HW_MANY_ROOTS. */
+const char *hw_target_root_kind(const hw_target *target, uint32_t root);
 hw_root_name hw_target_root_name(hw_target *target, uint32_t root, hw_arena *arena);
 
 #endif

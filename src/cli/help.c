@@ -29,7 +29,7 @@ void cli_print_help(FILE *stream, const cli_command *command) {
     if (!*command->name)
         print_commands(stream);
     if (strstr(command->operands, "TARGET"))
-        fputs("\nTARGET is a pid, or the name of one running program.\n", stream);
+        fputs("\nTARGET is a pid, the name of one running program, or a core file.\n", stream);
     if (!*command->name || strstr(command->operands, "WHAT"))
         fputs("WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or "
               "thread:ID.\n",

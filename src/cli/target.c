@@ -2,7 +2,10 @@
 #include "cli/cli.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -47,7 +50,27 @@ static bool show_progress(void *context, const char *step) {
     return true;
 }
 
-static void add_common_options(const cli_invocation *invocation, hw_options *options) {
+static bool parse_roots(const cli_invocation *invocation, uint64_t roots[CLI_MAX_OPTIONS], size_t *count) {
+    for (size_t i = 0; i < invocation->setting_count; i++) {
+        const cli_setting *setting = &invocation->settings[i];
+        if (strcmp(setting->option->name, "root") != 0)
+            continue;
+        char *end;
+        errno = 0;
+        roots[(*count)++] = strtoull(setting->text, &end, 16);
+        if (*end || errno || !isxdigit((unsigned char)*setting->text)) {
+            cli_complain("--root takes an address, such as 0x4200104000, not '%s'", setting->text);
+            return false;
+        }
+    }
+    return true;
+}
+
+void cli_add_common_options(const cli_invocation *invocation, hw_options *options);
+void cli_add_common_options(const cli_invocation *invocation, hw_options *options) {
+    options->executable = cli_text(invocation, "exe");
+    options->sysroot = cli_text(invocation, "sysroot");
+    options->symbols = cli_text(invocation, "symbols");
     options->jobs =
         (unsigned)(cli_number(invocation, "jobs", 0) < 1024 ? cli_number(invocation, "jobs", 0) : 1024);
     /* To the library 0 means the default, so a typed 0 becomes the least that can be said. */
@@ -61,7 +84,11 @@ static void add_common_options(const cli_invocation *invocation, hw_options *opt
 
 int cli_answer(const cli_invocation *invocation, hw_options options, cli_ask *ask, cli_print *print) {
     progress state = {now(), NULL};
-    add_common_options(invocation, &options);
+    uint64_t roots[CLI_MAX_OPTIONS];
+    cli_add_common_options(invocation, &options);
+    options.roots = roots;
+    if (!parse_roots(invocation, roots, &options.root_count))
+        return CLI_USAGE;
     options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     options.progress_context = &state;
 

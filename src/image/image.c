@@ -15,6 +15,16 @@ void hw_ranges_merge(hw_ranges *ranges) {
     ranges->count = kept;
 }
 
+uint64_t hw_ranges_overlap(const hw_ranges *a, const hw_ranges *b) {
+    uint64_t bytes = 0;
+    for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
+        uint64_t end = hw_min(a->at[i].end, b->at[j].end);
+        bytes += end - hw_min(end, hw_max(a->at[i].start, b->at[j].start));
+        ++*(a->at[i].end == end ? &i : &j);
+    }
+    return bytes;
+}
+
 void hw_image_release(hw_image *image) {
     HW_EACH(module, &image->modules) { hw_module_release(module); }
     HW_EACH(region, &image->storage) { hw_region_release(region); }
@@ -23,6 +33,8 @@ void hw_image_release(hw_image *image) {
     free(image->modules.at);
     free(image->threads.at);
     free(image->captured.at);
+    free(image->lost.at);
+    free(image->resident_pages.at);
     free(image->storage.at);
     hw_arena_release(&image->arena);
     *image = (hw_image){0};
@@ -36,6 +48,22 @@ hw_error *hw_image_add_segment(hw_image *image, hw_segment segment) {
     memmove(at + 1, at, (image->segments.count++ - index) * sizeof *at);
     *at = segment;
     return NULL;
+}
+
+hw_error *hw_image_replace_segment(hw_image *image, hw_segment segment) {
+    hw_segment tail = {0};
+    size_t kept = 0;
+    HW_EACH(old, &image->segments) {
+        if (old->start < segment.end && old->end > segment.end)
+            tail = (hw_segment){segment.end, old->end, old->bytes + (segment.end - old->start)};
+        if (old->start < segment.start)
+            old->end = hw_min(old->end, segment.start);
+        if (!hw_range_has((hw_range){segment.start, segment.end}, old->start))
+            image->segments.at[kept++] = *old;
+    }
+    image->segments.count = kept;
+    HW_TRY(hw_image_add_segment(image, segment));
+    return tail.bytes ? hw_image_add_segment(image, tail) : NULL;
 }
 
 hw_error *hw_image_keep(hw_image *image, hw_region *region) {

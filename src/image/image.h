@@ -23,11 +23,16 @@ static inline bool hw_range_has(hw_range range, uint64_t address) {
 /* Sorts the ranges and joins those that touch. */
 void hw_ranges_merge(hw_ranges *ranges);
 
+/* The number of bytes that are in both. Each must be merged. */
+uint64_t hw_ranges_overlap(const hw_ranges *a, const hw_ranges *b);
+
 typedef struct hw_mapping {
     uint64_t start, end;
     uint64_t file_offset, inode;
-    const char *path; /* NULL if no file lies behind it */
+    const char *path;  /* NULL if no file lies behind it */
+    const char *label; /* the kernel's, such as "[heap]"; else NULL */
     bool readable, writable, executable, shared;
+    uint64_t resident, anonymous, lazy, swapped; /* bytes, if the image has residency */
 } hw_mapping;
 typedef HW_ARRAY(hw_mapping) hw_mappings;
 
@@ -44,8 +49,9 @@ typedef struct hw_module {
     hw_range data; /* all that is writable, the zero-filled part too */
     hw_range zeroed;
     bool is_executable;
-    int fd; /* -1 without the file */
-    struct Elf *elf;
+    int fd;              /* -1 without the file, and in a snapshot */
+    const char *absence; /* why a core's module has no file */
+    struct Elf *elf, *debug_elf;
     struct Dwarf_CFI_s *cfi;
 } hw_module;
 
@@ -54,13 +60,22 @@ typedef struct hw_image {
     HW_ARRAY(hw_segment) segments;
     HW_ARRAY(hw_module) modules; /* sorted */
     HW_ARRAY(hw_os_thread) threads;
-    hw_ranges captured; /* what a live capture copied; the rest of a heap's segment is not the target's */
+    hw_ranges captured; /* what was copied or dumped; the rest of a heap's segment is not the target's */
+    hw_ranges lost;     /* what a truncated core should hold, but does not */
+
+    bool has_residency;
+    hw_ranges resident_pages; /* of the mappings that have no file */
+
+    struct hw_symbols *symbols; /* image/symbols.h */
+    const char *symbol_map;     /* the user's, as text with no final NUL */
+    size_t symbol_map_size;
 
     int pid;
     const char *program;
     uint64_t resident;
     double pause_seconds;
-    bool spooled;
+    bool spooled, from_snapshot;
+    int signal; /* that ended the program, if this is its core */
 
     const struct hw_process *process; /* during a live capture */
     HW_ARRAY(hw_region) storage;
@@ -71,6 +86,9 @@ void hw_image_release(hw_image *image);
 
 /* The segment must not overlap another. */
 hw_error *hw_image_add_segment(hw_image *image, hw_segment segment);
+
+/* Takes the place of whatever the image had at those addresses. */
+hw_error *hw_image_replace_segment(hw_image *image, hw_segment segment);
 
 /* Makes the image responsible for the region, even on failure. */
 hw_error *hw_image_keep(hw_image *image, hw_region *region);

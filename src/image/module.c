@@ -4,19 +4,22 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-enum { MAX_PROGRAM_HEADERS = 64 };
-
-static bool read_layout(const hw_image *image, uint64_t start, hw_module *module) {
+bool hw_read_headers(const hw_image *image, uint64_t start, hw_headers *headers) {
     Elf64_Ehdr header;
-    Elf64_Phdr parts[MAX_PROGRAM_HEADERS];
     if (!hw_image_read(image, start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_phnum > MAX_PROGRAM_HEADERS ||
-        !hw_image_read(image, start + header.e_phoff, parts, header.e_phnum * sizeof *parts))
+        header.e_phnum > HW_COUNT(headers->at))
         return false;
+    headers->count = header.e_phnum;
+    return hw_image_read(image, start + header.e_phoff, headers->at, headers->count * sizeof *headers->at);
+}
 
+bool hw_module_layout(const hw_image *image, uint64_t start, hw_module *module) {
+    hw_headers headers;
+    if (!hw_read_headers(image, start, &headers))
+        return false;
     module->range = (hw_range){start, start};
-    for (const Elf64_Phdr *part = parts; part < parts + header.e_phnum; part++) {
+    for (const Elf64_Phdr *part = headers.at; part < headers.at + headers.count; part++) {
         if (part->p_type != PT_LOAD)
             continue;
         if (module->range.end == start)
@@ -52,7 +55,7 @@ hw_error *hw_find_modules(hw_image *image) {
     HW_EACH(mapping, &image->mappings) {
         hw_module module = {.path = mapping->path, .fd = -1};
         if (!mapping->path || mapping->file_offset || mapping->shared || !mapping->readable ||
-            mapping->start < covered || !read_layout(image, mapping->start, &module) ||
+            mapping->start < covered || !hw_module_layout(image, mapping->start, &module) ||
             !has_code(image, &module, mapping))
             continue;
         HW_TRY(HW_APPEND(&image->modules, module));
@@ -89,5 +92,6 @@ struct Elf *hw_module_elf(hw_module *module) {
 void hw_module_release(hw_module *module) {
     dwarf_cfi_end(module->cfi);
     elf_end(module->elf);
+    elf_end(module->debug_elf);
     hw_release_fd(&module->fd);
 }

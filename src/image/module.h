@@ -4,6 +4,19 @@
 
 #include "image/image.h"
 
+#include <elf.h>
+
+typedef struct hw_headers {
+    Elf64_Phdr at[64];
+    size_t count;
+} hw_headers;
+
+/* The program headers of the ELF file that is mapped at `start`. */
+bool hw_read_headers(const hw_image *image, uint64_t start, hw_headers *headers);
+
+/* Sets the addresses in `module` from those headers. */
+bool hw_module_layout(const hw_image *image, uint64_t start, hw_module *module);
+
 /* Adds a module, without its file, for each mapped ELF header that can be read. */
 hw_error *hw_find_modules(hw_image *image);
 

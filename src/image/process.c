@@ -9,17 +9,12 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The command line keeps a name whole; the kernel's short name survives a rewritten command line. */
 static bool runs_program(int pid, const char *name) {
     char text[PATH_MAX];
     if (!hw_read_text(text, sizeof text, "/proc/%d/cmdline", pid) || !text[0])
         return false;
-    if (!strcmp(base_name(text), name))
+    if (!strcmp(basename(text), name))
         return true;
     hw_read_text(text, sizeof text, "/proc/%d/comm", pid);
     text[strcspn(text, "\n")] = '\0';
@@ -113,6 +108,7 @@ static hw_mapping parse_mapping(char *line, hw_arena *arena) {
     line += strspn(line, " ");
     line[strcspn(line, "\n")] = '\0';
     mapping.path = *line == '/' ? hw_arena_string(arena, line) : NULL;
+    mapping.label = *line == '[' ? hw_arena_escaped(arena, line, strlen(line)) : NULL;
     return mapping;
 }
 
@@ -166,9 +162,15 @@ int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, b
     return -1;
 }
 
-hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages) {
-    const uint64_t present = 1ULL << 63, swapped = 1ULL << 62, from_file = 1ULL << 61;
+#define PRESENT (1ULL << 63)
+#define SWAPPED (1ULL << 62)
+#define FROM_FILE (1ULL << 61)
+#define EXCLUSIVE (1ULL << 56)
+
+static hw_error *list_pages(const hw_process *process, hw_range within, uint64_t wanted, uint64_t unwanted,
+                            hw_ranges *pages) {
     uint64_t entries[2048];
+    size_t first = pages->count;
     for (uint64_t page = within.start; page < within.end;) {
         size_t count = hw_min(HW_COUNT(entries), (within.end - page + HW_PAGE - 1) / HW_PAGE);
         size_t size = count * sizeof *entries;
@@ -176,13 +178,67 @@ hw_error *hw_process_private_pages(const hw_process *process, hw_range within, h
             (ssize_t)size)
             return HW_APPEND(pages, (hw_range){page, within.end}); /* any of them may be */
         for (size_t i = 0; i < count; i++, page += HW_PAGE) {
-            if (!(entries[i] & (present | swapped)) || entries[i] & from_file)
+            if (!(entries[i] & wanted) || entries[i] & unwanted)
                 continue;
-            if (page > within.start && pages->count && pages->at[pages->count - 1].end == page)
+            if (pages->count > first && pages->at[pages->count - 1].end == page)
                 pages->at[pages->count - 1].end += HW_PAGE;
             else
                 HW_TRY(HW_APPEND(pages, (hw_range){page, page + HW_PAGE}));
         }
     }
+    return NULL;
+}
+
+hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages) {
+    return list_pages(process, within, PRESENT | SWAPPED, FROM_FILE, pages);
+}
+
+/* A page that was only read is the shared page of zeros: present, but not resident. */
+static hw_error *list_resident_pages(const hw_process *process, const hw_mapping *mapping, hw_ranges *pages) {
+    hw_range whole = {mapping->start, mapping->end};
+    if (mapping->resident == whole.end - whole.start)
+        return HW_APPEND(pages, whole);
+    size_t first = pages->count;
+    HW_TRY(list_pages(process, whole, PRESENT, 0, pages));
+    uint64_t present = 0;
+    for (size_t i = first; i < pages->count; i++)
+        present += pages->at[i].end - pages->at[i].start;
+    if (present <= mapping->resident)
+        return NULL;
+    pages->count = first;
+    return list_pages(process, whole, EXCLUSIVE, 0, pages);
+}
+
+static void add_to_figure(const char *line, const char *label, uint64_t *figure) {
+    if (!strncmp(line, label, strlen(label)))
+        *figure += hw_field_number(line, label) * HW_KIB;
+}
+
+hw_error *hw_process_residency(const hw_process *process, hw_image *image) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/smaps", process->pid);
+    HW_SCOPED_FILE FILE *file = fopen(path, "re");
+    HW_SCOPED_MEMORY char *line = NULL;
+    hw_mapping *mapping = NULL;
+    for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
+        if (*line < 'A' || *line > 'Z') {
+            mapping = (hw_mapping *)hw_mapping_at(image, strtoull(line, NULL, 16));
+            image->has_residency = true;
+        } else if (mapping) {
+            add_to_figure(line, "Rss:", &mapping->resident);
+            add_to_figure(line, "Anonymous:", &mapping->anonymous);
+            add_to_figure(line, "LazyFree:", &mapping->lazy);
+            add_to_figure(line, "Swap:", &mapping->swapped);
+        }
+    }
+    image->resident = image->has_residency ? 0 : image->resident;
+    HW_EACH(each, &image->mappings) {
+        /* It may have grown, or been joined to the next, since the capture. */
+        each->resident = hw_min(each->resident, each->end - each->start);
+        image->resident += each->resident;
+        if (!each->path && each->resident)
+            HW_TRY(list_resident_pages(process, each, &image->resident_pages));
+    }
+    hw_ranges_merge(&image->resident_pages);
     return NULL;
 }

@@ -105,6 +105,8 @@ hw_error *hw_json_begin(hw_json *json, FILE *stream, const hw_about *about) {
     hw_json_string(json, "program", about->program);
     hw_json_number(json, "pid", (uint64_t)about->pid);
     hw_json_string(json, "state", about->state);
+    if (about->signal)
+        hw_json_number(json, "signal", (uint64_t)about->signal);
     hw_json_decimal(json, "pause_ms", about->pause_ms);
     hw_json_bool(json, "spooled", about->spooled);
     hw_json_bool(json, "complete", about->complete);

@@ -2,42 +2,10 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
 enum { SHORTEST_NAME = 16 };
-
-hw_short_text hw_size_text(uint64_t bytes) {
-    hw_short_text out;
-    double size = (double)bytes;
-    const char *unit = " kMGTPE";
-    for (; size >= 999.5; unit++)
-        size /= 1000;
-    if (*unit == ' ')
-        snprintf(out.text, sizeof out.text, "%" PRIu64 " B", bytes);
-    else
-        snprintf(out.text, sizeof out.text, "%.*f %cB", size < 9.995 ? 2 : size < 99.95, size, *unit);
-    return out;
-}
-
-hw_short_text hw_count_text(uint64_t count) {
-    hw_short_text out;
-    char digits[24], *at = out.text;
-    for (int i = 0, length = snprintf(digits, sizeof digits, "%" PRIu64, count); i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            *at++ = ',';
-        *at++ = digits[i];
-    }
-    *at = '\0';
-    return out;
-}
-
-hw_short_text hw_share_text(uint64_t part, uint64_t whole) {
-    hw_short_text out;
-    snprintf(out.text, sizeof out.text, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0);
-    return out;
-}
 
 void hw_put(const hw_output *output, hw_style style, const char *format, ...) {
     static const char *const CODES[] = {
@@ -78,10 +46,19 @@ void hw_put_argument(const hw_output *output, const char *argument) {
 
 void hw_put_heading(const hw_output *output, const hw_about *about) {
     hw_put(output, HW_BOLD, "%s", about->program);
-    hw_put(output, HW_PLAIN, " (pid %d), %s %s: ", about->pid, about->title, about->version);
-    hw_put(output, HW_BOLD, "%s live", hw_size_text(about->total.bytes).text);
-    hw_put(output, HW_PLAIN, " in %s object%s", hw_count_text(about->total.objects).text,
-           hw_plural(about->total.objects));
+    const char *signal = about->signal ? sigabbrev_np(about->signal) : NULL;
+    if (about->pid)
+        hw_put(output, HW_PLAIN, " (pid %d%s%s)", about->pid, signal ? ", ended by SIG" : "",
+               signal ? signal : "");
+    hw_put(output, HW_PLAIN, ", %s%s%s", about->title, about->version ? " " : "",
+           about->version ? about->version : "");
+    if (about->traced) {
+        hw_put(output, HW_PLAIN, ": ");
+        hw_put(output, HW_BOLD, "%s %s", hw_size_text(about->total.bytes).text,
+               about->all ? "live or dead" : "live");
+        hw_put(output, HW_PLAIN, " in %s object%s", hw_count_text(about->total.objects).text,
+               hw_plural(about->total.objects));
+    }
     if (about->pause_ms > 0)
         hw_put(output, HW_DIM, "  (paused %.*f ms)", about->pause_ms < 10, about->pause_ms);
     hw_put(output, HW_PLAIN, "\n");

@@ -1,21 +1,11 @@
-/* Numbers, names and styles for a terminal. */
+/* Names and styles for a terminal. */
 #ifndef HW_REPORT_TEXT_H
 #define HW_REPORT_TEXT_H
 
 #include "base/error.h"
+#include "base/figures.h"
 
 #include <stdio.h>
-
-/* Returned by value, so that several can go into one printf. */
-typedef struct hw_short_text {
-    char text[32];
-} hw_short_text;
-
-hw_short_text hw_size_text(uint64_t bytes);  /* "840 MB"; a megabyte is 10^6 bytes */
-hw_short_text hw_count_text(uint64_t count); /* "1,234,567" */
-hw_short_text hw_share_text(uint64_t part, uint64_t whole);
-
-static inline const char *hw_plural(uint64_t count) { return count == 1 ? "" : "s"; }
 
 typedef enum hw_style { HW_PLAIN, HW_BOLD, HW_DIM, HW_NAME, HW_WARNING } hw_style;
 

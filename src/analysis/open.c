@@ -1,0 +1,168 @@
+/* From the name of a target to its traced heap. */
+#include "analysis/target.h"
+
+#include "base/figures.h"
+#include "image/core.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define DEFAULT_MAX_PAUSE 10.0
+#define DEFAULT_MAX_WAIT 30.0
+
+/* A locked closure or a half-made one is gone a moment later. */
+enum { CAPTURES = 4 };
+
+static hw_error *recognise(hw_target *target, const hw_options *options) {
+    if (options->symbols)
+        HW_TRY(hw_read_symbol_map(&target->image, options->symbols));
+    hw_needs needs = {options->with_values, options->with_stacks, options->with_ledger};
+    return hw_runtime_recognise(&target->image, needs, &target->runtime);
+}
+
+static hw_error *capture(hw_target *target, const hw_process *process, const hw_options *options,
+                         const hw_limits *limits) {
+    HW_TRY(hw_live_open(process, &target->work, &target->image));
+    if (options->executable || options->sysroot)
+        HW_TRY(hw_find_files(&target->image, options));
+    HW_TRY(recognise(target, options));
+    HW_TRY(hw_runtime_capture(target->runtime, &target->work, limits));
+    if (options->with_ledger)
+        HW_TRY(hw_process_residency(process, &target->image));
+    return hw_target_trace(target, options);
+}
+
+static hw_error *open_process(hw_target *target, int pid, const hw_options *options) {
+    HW_SCOPED(hw_process_close) hw_process process;
+    HW_TRY(hw_process_open(pid, &process));
+    hw_limits limits = {.max_pause = options->max_pause > 0 ? options->max_pause : DEFAULT_MAX_PAUSE,
+                        .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
+    for (int tries = 1;; tries++) {
+        HW_TRY(capture(target, &process, options, &limits));
+        limits.paused = target->image.pause_seconds;
+        if (!target->runtime->transient || tries == CAPTURES || limits.paused > limits.max_pause / 3)
+            return NULL;
+        hw_target_empty(target);
+    }
+}
+
+static void release_plan(hw_plan *plan) {
+    free(plan->windows.at);
+    free(plan->ranges.at);
+}
+
+/* The runtime's plan says which memory it wants in one piece. */
+static hw_error *read_core(hw_target *target, const hw_core *core, const hw_options *options,
+                           uint64_t *missed) {
+    HW_TRY(recognise(target, options));
+    HW_SCOPED(release_plan) hw_plan plan = {0};
+    HW_TRY(target->runtime->ops->plan(target->runtime, &plan));
+    *missed = hw_ranges_overlap(&plan.windows, &target->image.lost);
+    HW_EACH(window, &plan.windows) { HW_TRY(hw_core_join(core, &target->image, *window)); }
+    return hw_target_trace(target, options);
+}
+
+/* The executable if it is absent, and otherwise the first library that is. */
+static const hw_module *first_absent(const hw_image *image) {
+    const hw_module *first = NULL;
+    HW_EACH(module, &image->modules) {
+        if (module->absence && (!first || module->is_executable))
+            first = module;
+    }
+    return first;
+}
+
+static const char *describe_absence(const hw_module *module, hw_arena *arena) {
+    return hw_arena_format(arena, "a core holds no code, and %s; give %s", module->absence,
+                           module->is_executable
+                               ? "the executable with --exe, or its file system with --sysroot"
+                               : "the libraries that the program ran with by --sysroot");
+}
+
+static const char *describe_cut(const hw_core *core, hw_arena *arena) {
+    uint64_t lacking = core->full_size - core->input.size;
+    return hw_arena_format(arena, "truncated: %s of %s are missing (%s)", hw_size_text(lacking).text,
+                           hw_size_text(core->full_size).text, hw_share_text(lacking, core->full_size).text);
+}
+
+/* A runtime that meets a gap cannot tell its cause. */
+static hw_error *explain(hw_target *target, const hw_core *core, hw_error *error) {
+    const hw_module *absent = first_absent(&target->image);
+    bool is_cut = core->full_size > core->input.size;
+    /* Once the runtime is recognised, it has the code that it cannot do without. */
+    if (error->kind != HW_ERROR_TARGET || (!is_cut && (!absent || target->runtime)))
+        return error;
+    hw_error *cause = is_cut && !(absent && absent->is_executable)
+                          ? hw_fail(HW_ERROR_TARGET, "%s is %s, and too little is left (%s)", target->name,
+                                    describe_cut(core, &target->arena), error->message)
+                          : hw_fail(HW_ERROR_TARGET, "cannot read %s: %s", target->name,
+                                    describe_absence(absent, &target->arena));
+    hw_error_free(error);
+    return cause;
+}
+
+static hw_error *open_file(hw_target *target, const char *path, const hw_options *options) {
+    HW_SCOPED(hw_core_close) hw_core core;
+    HW_TRY(hw_core_open(path, &target->work, options, &target->image, &core));
+    uint64_t missed = 0;
+    hw_error *error = read_core(target, &core, options, &missed);
+    if (error)
+        return explain(target, &core, error);
+
+    hw_runtime *runtime = target->runtime;
+    hw_arena *arena = &runtime->arena;
+    const hw_module *absent = first_absent(&target->image);
+    if (core.full_size > core.input.size)
+        return hw_runtime_lacks(runtime,
+                                hw_arena_format(arena, "The core is %s, %s of that in the heap.",
+                                                describe_cut(&core, arena), hw_size_text(missed).text));
+    if (absent && target->marks.faults)
+        return hw_runtime_lacks(
+            runtime, hw_arena_format(arena, "The likely cause: %s.", describe_absence(absent, arena)));
+    return NULL;
+}
+
+/* In the folder of a running program, its name means the process and not the executable. */
+static bool names_a_file(const char *name) {
+    struct stat file;
+    return !strcmp(name, "-") || strchr(name, '/') ||
+           (!stat(name, &file) && !S_ISDIR(file.st_mode) && !(S_ISREG(file.st_mode) && hw_is_program(name)));
+}
+
+static hw_error *open_named(hw_target *target, const char *name, const hw_options *options) {
+    char *end;
+    long pid = strtol(name, &end, 10);
+    while (isspace((unsigned char)*end))
+        end++;
+    if (!*name)
+        return hw_fail(HW_ERROR_USAGE, "the target is empty; give a pid, a program's name or a file");
+    if (*end || end == name) {
+        if (names_a_file(name))
+            return open_file(target, name, options);
+        int found;
+        HW_TRY(hw_find_process(name, &found));
+        pid = found;
+    }
+    if (pid <= 0 || pid > INT_MAX)
+        return hw_fail(HW_ERROR_TARGET, "no such process: %s", name);
+    return open_process(target, (int)pid, options);
+}
+
+static void close_scoped(hw_target **target) { hw_close(*target); }
+
+hw_error *hw_open(const char *name, const hw_options *options, hw_target **out) {
+    HW_SCOPED(close_scoped) hw_target *target = calloc(1, sizeof *target);
+    if (!target)
+        return HW_NO_MEMORY;
+    static const hw_options defaults;
+    options = options ? options : &defaults;
+    target->name = hw_arena_escaped(&target->arena, name, strlen(name));
+    target->work = hw_work_from(options);
+    HW_TRY(open_named(target, name, options));
+    target->names = HW_NEW(&target->arena, hw_type_names, target->heap.types.count);
+    if (target->arena.failed)
+        return HW_NO_MEMORY;
+    *out = HW_TAKE(target);
+    return NULL;
+}

@@ -1,0 +1,152 @@
+#include "image/dump.h"
+
+#include <signal.h>
+
+/* The kernel's half of the address space holds only the obsolete vsyscall page. */
+#define USER_END ((uint64_t)1 << 57)
+#define MAX_CORE ((uint64_t)1 << 62)
+
+static hw_error *damaged(const hw_input *input, const char *what) {
+    return hw_fail(HW_ERROR_TARGET, "%s is a damaged core: %s", input->name, what);
+}
+
+static hw_error *read_header(const hw_input *input, Elf64_Ehdr *header) {
+    if (input->size < SELFMAG || memcmp(input->bytes, ELFMAG, SELFMAG) != 0)
+        return hw_fail(HW_ERROR_TARGET, "%s is neither a core nor a snapshot", input->name);
+    if (input->size < sizeof *header)
+        return damaged(input, "it is truncated within its header");
+    memcpy(header, input->bytes, sizeof *header);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+        header->e_machine != EM_X86_64)
+        return hw_fail(HW_ERROR_TARGET, "%s is not from x86-64, the only processor that is supported",
+                       input->name);
+    if (header->e_type != ET_CORE)
+        return hw_fail(HW_ERROR_TARGET,
+                       "%s is a program, not a core; give the pid of a process that runs it, or its core",
+                       input->name);
+    return header->e_phentsize == sizeof(Elf64_Phdr) ? NULL : damaged(input, "its header makes no sense");
+}
+
+/* A count too large for the header is in a section header at the very end, which a cut takes first. The
+ * program headers end where the notes begin. */
+static uint64_t count_parts(const hw_input *input, const Elf64_Ehdr *header) {
+    if (header->e_phnum != PN_XNUM)
+        return header->e_phnum;
+    const uint8_t *section = hw_input_at(input, header->e_shoff, sizeof(Elf64_Shdr));
+    const uint8_t *first = hw_input_at(input, header->e_phoff, sizeof(Elf64_Phdr));
+    if (section)
+        return hw_load32(section + offsetof(Elf64_Shdr, sh_info));
+    return first ? (uint32_t)((hw_load64(first + offsetof(Elf64_Phdr, p_offset)) - header->e_phoff) /
+                              sizeof(Elf64_Phdr))
+                 : PN_XNUM;
+}
+
+static bool is_range_of_pages(uint64_t start, uint64_t end) {
+    return start < end && end <= USER_END && !((start | end) % HW_PAGE);
+}
+
+static hw_error *read_part(const hw_input *input, const Elf64_Phdr *part, hw_dump *dump) {
+    if (part->p_offset > MAX_CORE || part->p_filesz > MAX_CORE)
+        return damaged(input, "a segment lies beyond any file");
+    if (part->p_filesz)
+        dump->full_size = hw_max(dump->full_size, part->p_offset + part->p_filesz);
+    if (part->p_type == PT_NOTE && part->p_offset < input->size) {
+        hw_notes notes = {input->bytes + part->p_offset,
+                          hw_min(part->p_filesz, input->size - part->p_offset)};
+        /* More would take longer to read than any real core's. */
+        for (hw_note note; dump->notes.count < input->size / sizeof(Elf64_Nhdr) &&
+                           hw_next_note(&notes, &note) && note.owner_size;)
+            HW_TRY(HW_APPEND(&dump->notes, note));
+    }
+    if (part->p_type != PT_LOAD || part->p_vaddr >= USER_END || !part->p_memsz)
+        return NULL;
+    hw_load load = {part->p_vaddr, part->p_vaddr + part->p_memsz, part->p_offset, part->p_filesz,
+                    part->p_flags};
+    if (!is_range_of_pages(load.start, load.end) || load.size > part->p_memsz)
+        return damaged(input, "a segment makes no sense");
+    return HW_APPEND(&dump->loads, load);
+}
+
+static hw_error *read_files(const hw_input *input, const hw_note *note, hw_image *image, hw_dump *dump) {
+    enum { HEADER = 16, ENTRY = 24 };
+    if (note->size < HEADER || hw_load64(note->bytes) > (note->size - HEADER) / ENTRY)
+        return damaged(input, "its list of files makes no sense");
+    uint64_t count = hw_load64(note->bytes), unit = hw_load64(note->bytes + 8);
+    const char *path = (const char *)note->bytes + HEADER + count * ENTRY,
+               *end = (const char *)note->bytes + note->size;
+    for (const uint8_t *entry = note->bytes + HEADER; count--; entry += ENTRY, path += strlen(path) + 1) {
+        hw_mapping file = {.start = hw_load64(entry),
+                           .end = hw_load64(entry + 8),
+                           .file_offset = hw_load64(entry + 16) * unit};
+        if (!memchr(path, '\0', (size_t)(end - path)) || !is_range_of_pages(file.start, file.end) ||
+            file.file_offset % HW_PAGE)
+            return damaged(input, "its list of files makes no sense");
+        file.path = hw_arena_string(&image->arena, path);
+        if (*path == '/')
+            HW_TRY(HW_APPEND(&dump->files, file));
+    }
+    return NULL;
+}
+
+static hw_error *read_thread(const hw_note *note, hw_image *image) {
+    hw_os_thread thread = {.id = (int)hw_load32(note->bytes + HW_STATUS_THREAD)};
+    uint64_t words[HW_KERNEL_REGISTER_WORDS];
+    memcpy(words, note->bytes + HW_STATUS_REGISTERS, sizeof words);
+    hw_thread_from_kernel(&thread, words);
+    /* gcore writes the signal by which it stopped the process. */
+    int signal = hw_load16(note->bytes + HW_STATUS_SIGNAL);
+    if (!image->threads.count && signal != SIGSTOP)
+        image->signal = signal;
+    return HW_APPEND(&image->threads, thread);
+}
+
+static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image *image, hw_dump *dump) {
+    if (note->type == NT_FILE)
+        return read_files(input, note, image, dump);
+    if (note->type == NT_PRSTATUS && note->size >= HW_STATUS_SIZE)
+        return read_thread(note, image);
+    if (note->type == NT_PRPSINFO && note->size >= HW_INFO_SIZE) {
+        const char *name = (const char *)note->bytes + HW_INFO_NAME;
+        image->pid = (int)(hw_load32(note->bytes + HW_INFO_PID) & INT32_MAX);
+        image->program =
+            hw_arena_escaped(&image->arena, name, strnlen(name, HW_INFO_ARGUMENTS - HW_INFO_NAME));
+    }
+    for (uint64_t at = 0; note->type == NT_AUXV && at + sizeof(Elf64_auxv_t) <= note->size;
+         at += sizeof(Elf64_auxv_t))
+        if (hw_load64(note->bytes + at) == AT_PHDR)
+            dump->program_headers = hw_load64(note->bytes + at + 8);
+    return NULL;
+}
+
+hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump) {
+    Elf64_Ehdr header = {0};
+    HW_TRY(read_header(input, &header));
+    uint64_t count = count_parts(input, &header);
+    const uint8_t *parts = hw_input_at(input, header.e_phoff, count * sizeof(Elf64_Phdr));
+    if (!parts)
+        return damaged(input, "it is truncated within its list of segments");
+    for (uint64_t i = 0; i < count; i++) {
+        Elf64_Phdr part;
+        memcpy(&part, parts + i * sizeof part, sizeof part);
+        HW_TRY(read_part(input, &part, dump));
+    }
+    HW_EACH(note, &dump->notes) {
+        if (hw_note_is(note, "CORE"))
+            HW_TRY(read_note(input, note, image, dump));
+    }
+    HW_SORT(&dump->loads, hw_compare_keys);
+    HW_SORT(&dump->files, hw_compare_keys);
+    for (size_t i = 1; i < dump->loads.count; i++)
+        if (dump->loads.at[i].start < dump->loads.at[i - 1].end)
+            return damaged(input, "its segments overlap");
+    for (size_t i = 1; i < dump->files.count; i++)
+        if (dump->files.at[i].start < dump->files.at[i - 1].end)
+            return damaged(input, "its files overlap");
+    return image->arena.failed ? HW_NO_MEMORY : NULL;
+}
+
+void hw_dump_release(hw_dump *dump) {
+    free(dump->loads.at);
+    free(dump->files.at);
+    free(dump->notes.at);
+}

@@ -1,0 +1,30 @@
+/* What the headers and the standard notes of an ELF core say. */
+#ifndef HW_IMAGE_DUMP_H
+#define HW_IMAGE_DUMP_H
+
+#include "image/input.h"
+#include "image/notes.h"
+
+/* Offsets in the kernel's struct elf_prstatus and struct elf_prpsinfo, on x86-64. */
+enum { HW_STATUS_SIGNAL = 12, HW_STATUS_THREAD = 32, HW_STATUS_REGISTERS = 112, HW_STATUS_SIZE = 336 };
+enum { HW_INFO_PID = 24, HW_INFO_NAME = 40, HW_INFO_ARGUMENTS = 56, HW_INFO_SIZE = 136 };
+
+typedef struct hw_load {
+    uint64_t start, end;
+    uint64_t offset, size; /* in the core; from `start`, and perhaps not up to `end` */
+    uint32_t flags;
+} hw_load;
+
+typedef struct hw_dump {
+    HW_ARRAY(hw_load) loads; /* sorted, and not overlapping */
+    hw_mappings files;       /* likewise; without permissions */
+    HW_ARRAY(hw_note) notes;
+    uint64_t program_headers; /* of the executable; 0 if unknown */
+    uint64_t full_size;
+} hw_dump;
+
+/* Also gives the image its threads, pid and program name. */
+hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump);
+void hw_dump_release(hw_dump *dump);
+
+#endif

@@ -1,0 +1,164 @@
+#include "image/files.h"
+
+#include "image/input.h"
+#include "image/module.h"
+#include "image/notes.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { MAX_BUILD_ID = 64 };
+
+/* A path from a core may name anything, and merely opening a device can have effects. */
+static int open_regular(const char *path) {
+    struct stat file;
+    if (stat(path, &file))
+        return -1;
+    errno = S_ISDIR(file.st_mode) ? EISDIR : ENOEXEC;
+    return S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+bool hw_is_program(const char *path) {
+    HW_SCOPED_FD int fd = open_regular(path);
+    Elf64_Ehdr header;
+    if (fd < 0 || read(fd, &header, sizeof header) != sizeof header)
+        return fd < 0 && !access(path, X_OK);
+    return !memcmp(header.e_ident, "#!", 2) ||
+           (!memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_type != ET_CORE);
+}
+
+static const char *in_hexadecimal(const uint8_t *bytes, size_t size, hw_arena *arena) {
+    char text[2 * MAX_BUILD_ID + 1] = "";
+    for (size_t i = 0; i < hw_min(size, MAX_BUILD_ID); i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    return size ? hw_arena_string(arena, text) : NULL;
+}
+
+const char *hw_build_id(const hw_image *image, const hw_module *module, hw_arena *arena) {
+    hw_headers headers;
+    if (!hw_read_headers(image, module->range.start, &headers))
+        return NULL;
+    for (const Elf64_Phdr *part = headers.at; part < headers.at + headers.count; part++) {
+        uint8_t bytes[HW_PAGE];
+        size_t size = hw_min(part->p_filesz, sizeof bytes);
+        if (part->p_type != PT_NOTE || !hw_image_read(image, module->bias + part->p_vaddr, bytes, size))
+            continue;
+        hw_note note;
+        for (hw_notes notes = {bytes, size}; hw_next_note(&notes, &note);)
+            if (hw_note_is(&note, ELF_NOTE_GNU) && note.type == NT_GNU_BUILD_ID)
+                return in_hexadecimal(note.bytes, note.size, arena);
+    }
+    return NULL;
+}
+
+/* Without a build id: the image and the file agree on the first page, which holds the layout and the start
+ * of the dynamic tables. Stripping changes only the ELF header. */
+static bool starts_alike(const hw_image *image, const hw_module *module, Elf *elf) {
+    size_t size;
+    const char *file = elf_rawfile(elf, &size);
+    uint8_t page[HW_PAGE];
+    hw_headers headers;
+    if (!file || !hw_read_headers(image, module->range.start, &headers) ||
+        !hw_image_read(image, module->range.start, page, sizeof page))
+        return false;
+    const Elf64_Phdr *first = headers.at;
+    while (first + 1 < headers.at + headers.count && first->p_type != PT_LOAD)
+        first++;
+    size_t end = hw_min(first->p_filesz, sizeof page), from = sizeof(Elf64_Ehdr);
+    return end > from && size >= end && !memcmp(page + from, file + from, end - from);
+}
+
+/* A file of debugging information has the build id, but none of the contents. */
+static bool has_contents(const hw_image *image, const hw_module *module, Elf *elf) {
+    hw_headers headers;
+    size_t size = 0;
+    if (!hw_read_headers(image, module->range.start, &headers) || !elf_rawfile(elf, &size))
+        return false;
+    for (size_t i = 0; i < headers.count; i++) {
+        GElf_Phdr part;
+        if (headers.at[i].p_type == PT_LOAD &&
+            (!gelf_getphdr(elf, (int)i, &part) || part.p_filesz != headers.at[i].p_filesz ||
+             part.p_offset != headers.at[i].p_offset || part.p_offset + part.p_filesz > size))
+            return false;
+    }
+    return true;
+}
+
+/* NULL if the file is the module's. */
+static const char *mismatch(const hw_image *image, const hw_module *module, Elf *elf, hw_arena *arena) {
+    if (elf_kind(elf) != ELF_K_ELF)
+        return "is not an ELF file";
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    const char *wanted = hw_build_id(image, module, arena),
+               *found = size > 0 ? in_hexadecimal(bytes, (size_t)size, arena) : "none";
+    if (wanted && strcmp(wanted, found) != 0)
+        return hw_arena_format(arena, "is another build (build id %s, not %s)", found, wanted);
+    if (!wanted && !starts_alike(image, module, elf))
+        return "is another build (its headers differ)";
+    return has_contents(image, module, elf) ? NULL : "is cut short, or holds only debugging information";
+}
+
+/* Keeps the most telling reason for failing: a wrong file says more than an absent one. */
+static bool try_file(hw_image *image, hw_module *module, const char *path) {
+    hw_module candidate = {.fd = open_regular(path)};
+    bool exists = candidate.fd >= 0 || (errno != ENOENT && errno != ENOTDIR);
+    const char *fault = !exists ? "is not there"
+                        : candidate.fd < 0
+                            ? hw_arena_format(&image->arena, "cannot be opened (%m)")
+                            : mismatch(image, module, hw_module_elf(&candidate), &image->arena);
+    if (fault) {
+        hw_module_release(&candidate);
+        if (exists || !module->absence)
+            module->absence = hw_arena_format(&image->arena, "%s %s",
+                                              hw_arena_escaped(&image->arena, path, strlen(path)), fault);
+        return false;
+    }
+    hw_module_release(module);
+    module->fd = candidate.fd;
+    module->elf = candidate.elf;
+    module->absence = NULL;
+    return true;
+}
+
+static const char *without_deleted(const char *path, hw_arena *arena) {
+    static const char MARK[] = " (deleted)";
+    size_t length = strlen(path), kept = length - hw_min(length, sizeof MARK - 1);
+    return strcmp(path + kept, MARK) ? path : hw_arena_format(arena, "%.*s", (int)kept, path);
+}
+
+static void search(hw_image *image, hw_module *module, const hw_options *options) {
+    hw_arena *arena = &image->arena;
+    const char *path = without_deleted(module->path, arena), *name = basename(path);
+    if (options->sysroot &&
+        (try_file(image, module, hw_arena_format(arena, "%s%s", options->sysroot, path)) ||
+         try_file(image, module, hw_arena_format(arena, "%s/%s", options->sysroot, name))))
+        return;
+    if (try_file(image, module, path) || !options->executable)
+        return;
+    int folder = (int)(basename(options->executable) - options->executable);
+    try_file(image, module, hw_arena_format(arena, "%.*s%s", folder, options->executable, name));
+}
+
+hw_error *hw_find_files(hw_image *image, const hw_options *options) {
+    struct stat folder;
+    if (options->sysroot && (stat(options->sysroot, &folder) || !S_ISDIR(folder.st_mode)))
+        return hw_fail(HW_ERROR_USAGE, "the sysroot %s is not a folder", options->sysroot);
+    HW_EACH(module, &image->modules) {
+        if (module->is_executable && options->executable && !try_file(image, module, options->executable))
+            return hw_fail(HW_ERROR_TARGET, "wrong executable for %s: %s", image->program, module->absence);
+        if (module->fd < 0 && !module->elf)
+            search(image, module, options);
+    }
+    return image->arena.failed ? HW_NO_MEMORY : NULL;
+}
+
+hw_error *hw_read_symbol_map(hw_image *image, const char *path) {
+    HW_SCOPED(hw_input_close) hw_input input;
+    HW_TRY(hw_input_open(path, &(hw_work){.jobs = 1}, image, &input));
+    image->symbol_map = (const char *)input.bytes;
+    image->symbol_map_size = input.size;
+    return NULL;
+}

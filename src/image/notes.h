@@ -1,0 +1,41 @@
+/* ELF notes, from bytes that may be anything. */
+#ifndef HW_IMAGE_NOTES_H
+#define HW_IMAGE_NOTES_H
+
+#include "base/bytes.h"
+
+#include <elf.h>
+#include <stdbool.h>
+
+typedef struct hw_notes {
+    const uint8_t *at;
+    uint64_t left;
+} hw_notes;
+
+typedef struct hw_note {
+    const char *owner;
+    uint32_t owner_size, type;
+    const uint8_t *bytes;
+    uint64_t size;
+} hw_note;
+
+static inline bool hw_next_note(hw_notes *notes, hw_note *note) {
+    Elf64_Nhdr header;
+    if (notes->left < sizeof header)
+        return false;
+    memcpy(&header, notes->at, sizeof header);
+    uint64_t start = sizeof header + hw_round_up(header.n_namesz, 4), end = start + header.n_descsz;
+    if (end > notes->left)
+        return false;
+    *note = (hw_note){(const char *)notes->at + sizeof header, header.n_namesz, header.n_type,
+                      notes->at + start, header.n_descsz};
+    end = hw_min(hw_round_up(end, 4), notes->left);
+    *notes = (hw_notes){notes->at + end, notes->left - end};
+    return true;
+}
+
+static inline bool hw_note_is(const hw_note *note, const char *owner) {
+    return note->owner_size == strlen(owner) + 1 && !memcmp(note->owner, owner, note->owner_size);
+}
+
+#endif
