@@ -5,6 +5,7 @@
 #ifndef HW_RUNTIME_VALUE_H
 #define HW_RUNTIME_VALUE_H
 
+#include "heapwright/show.h"
 #include "runtime/runtime.h"
 
 /* A word as it lies in a field or a slot: a pointer with its tags, or something unboxed. */
@@ -65,18 +66,8 @@ static inline void hw_view_add_word(hw_view *view, uint64_t word) {
     hw_view_add(view, (hw_part){.value = {word, 0}});
 }
 
-/* One object as it lies in memory: a flat list of fields, some of which open and close groups. */
-typedef enum hw_datum_kind {
-    HW_DATUM_NUMBER,
-    HW_DATUM_WORD,    /* shown in hexadecimal */
-    HW_DATUM_POINTER, /* `value`, which the caller may follow */
-    HW_DATUM_TEXT,
-    HW_DATUM_BYTES,  /* `value.word` of them */
-    HW_DATUM_RECORD, /* opens a group of named fields */
-    HW_DATUM_LIST,   /* opens a group of fields whose names are NULL; `value.word` were left out */
-    HW_DATUM_END,
-} hw_datum_kind;
-
+/* A field of an object as it lies in memory. The word is also the number of bytes, or of the elements
+ * that a list leaves out. */
 typedef struct hw_datum {
     hw_datum_kind kind;
     const char *name;
@@ -105,6 +96,25 @@ static inline void hw_anatomy_add_bytes(hw_anatomy *anatomy, const char *name, c
         !!HW_APPEND(&anatomy->fields, (hw_datum){HW_DATUM_BYTES, name, {count, 0}, NULL, bytes});
 }
 
+/* Opens a list of `count` elements, and says how many of them are wanted. */
+static inline uint64_t hw_anatomy_open_list(hw_anatomy *anatomy, const char *name, uint64_t count) {
+    uint64_t wanted = hw_min(count, anatomy->width);
+    hw_anatomy_add(anatomy, HW_DATUM_LIST, name, count - wanted, NULL);
+    return wanted;
+}
+
+static inline void hw_anatomy_close(hw_anatomy *anatomy) {
+    hw_anatomy_add(anatomy, HW_DATUM_END, NULL, 0, NULL);
+}
+
+/* A list of consecutive words, or of pointers, in place in the image. */
+static inline void hw_anatomy_add_words(hw_anatomy *anatomy, hw_datum_kind kind, const char *name,
+                                        const uint8_t *words, uint64_t count) {
+    for (uint64_t i = 0, wanted = hw_anatomy_open_list(anatomy, name, count); i < wanted; i++)
+        hw_anatomy_add(anatomy, kind, NULL, hw_load64(words + i * sizeof(uint64_t)), NULL);
+    hw_anatomy_close(anatomy);
+}
+
 typedef enum hw_syntax {
     HW_SYNTAX_HASKELL, /* Just 1, 1 : xs, (a, b) */
     HW_SYNTAX_MERCURY, /* yes(1), [1 | Xs], {a, b} */
@@ -112,6 +122,7 @@ typedef enum hw_syntax {
 
 typedef struct hw_value_ops {
     hw_syntax syntax;
+    bool shows_garbage; /* it can tell where an object starts even if nothing points there */
 
     /* Leaves the form unreadable where it meets nonsense. */
     void (*view)(hw_runtime *runtime, hw_value value, hw_view *view);
@@ -123,5 +134,8 @@ typedef struct hw_value_ops {
     /* For `show --raw`. False if there is no object. */
     bool (*dissect)(hw_runtime *runtime, hw_value value, hw_anatomy *anatomy);
 } hw_value_ops;
+
+/* The fewest digits that read back as the same number. With `is_single`, as the same float. */
+const char *hw_float_text(hw_arena *arena, double number, bool is_single);
 
 #endif

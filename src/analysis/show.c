@@ -1,0 +1,179 @@
+#include "heapwright/show.h"
+
+#include "analysis/answer.h"
+#include "analysis/preview.h"
+#include "analysis/selection.h"
+#include "analysis/value/notation.h"
+#include "analysis/value/raw.h"
+
+#include <inttypes.h>
+
+enum { CHARACTERS_PER_ELEMENT = 10 };
+
+typedef struct finder {
+    hw_target *target;
+    hw_selection selection;
+    hw_reader reader;
+    hw_region matched; /* two bitmaps of places: the matches, then what they point to */
+    hw_u64s addresses;
+} finder;
+
+static void release_finder(finder *self) {
+    hw_selection_release(&self->selection);
+    hw_reader_release(&self->reader);
+    hw_region_release(&self->matched);
+    free(self->addresses.at);
+}
+
+static uint64_t bound(size_t given) { return given ? hw_min(given, HW_UNBOUNDED) : HW_UNBOUNDED; }
+
+static void mark_referents(const finder *self, uint64_t *referents) {
+    const hw_heap *heap = &self->target->heap;
+    HW_EACH(span, &self->reader.scan.spans) {
+        for (uint64_t i = 0; i < span->count; i++) {
+            uint64_t place = hw_heap_place(heap, hw_load64(span->at + i * sizeof place));
+            if (place < heap->heap_places)
+                hw_bit_set(referents, place);
+        }
+    }
+}
+
+/* Someone who asks for a Map wants whole maps, not their subtrees. */
+static hw_error *find_outermost(finder *self, uint64_t limit, hw_show *show) {
+    hw_target *target = self->target;
+    uint64_t words = hw_heap_words(&target->marks);
+    HW_TRY(hw_region_allocate(&target->work, 2 * (words + 1) * sizeof(uint64_t), &self->matched));
+    uint64_t *matches = self->matched.bytes, *inner = matches + words;
+    hw_lens lens = hw_lens_of(&target->heap);
+    hw_bit_cursor each = hw_bits_between(target->marks.marked, 0, words);
+    for (uint64_t place; hw_bit_next(&each, &place);) {
+        const hw_cached_type *type =
+            target->heap.direct ? hw_read_regular(&self->reader, &lens, place) : NULL;
+        if (type && !self->selection.types[type->id])
+            continue;
+        type = hw_read_object(&self->reader, place);
+        if (!type || !self->selection.types[type->id])
+            continue;
+        show->matches++;
+        hw_bit_set(matches, place);
+        mark_referents(self, inner);
+    }
+    for (uint64_t word = 0; word < words; word++)
+        show->outermost += (uint64_t)__builtin_popcountll(matches[word] & ~inner[word]);
+    /* In a ring every match is pointed to. */
+    bool is_ring = !show->outermost;
+    show->outermost = is_ring ? show->matches : show->outermost;
+    each = hw_bits_between(matches, 0, words);
+    for (uint64_t place; self->addresses.count < limit && hw_bit_next(&each, &place);)
+        if (is_ring || !hw_bit(inner, place))
+            HW_TRY(HW_APPEND(&self->addresses, hw_heap_address(&target->heap, place)));
+    return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+static hw_view view_of(hw_target *target, uint64_t address, uint64_t width, hw_arena *arena) {
+    hw_view view = {.arena = arena, .width = width};
+    target->runtime->ops->values->view(target->runtime, hw_value_of_object(target, address), &view);
+    free(HW_TAKE(view.parts.at));
+    return view;
+}
+
+/* Other questions know only the live heap, but a static object is a value too, and so may garbage be. */
+static uint64_t uncounted_object(hw_target *target, const char *what, hw_arena *arena, hw_show *show) {
+    const hw_heap *heap = &target->heap;
+    char *end;
+    uint64_t place = hw_heap_place(heap, strtoull(what, &end, 16));
+    if (*end || place == HW_NOWHERE)
+        return 0;
+    bool is_in_heap = place < heap->heap_places;
+    if ((is_in_heap && !target->runtime->ops->values->shows_garbage) ||
+        view_of(target, hw_heap_address(heap, place), 0, arena).form == HW_FORM_UNREADABLE)
+        return 0;
+    show->is_garbage = is_in_heap && !hw_bit(target->marks.marked, place);
+    return hw_heap_address(heap, place);
+}
+
+static hw_error *find_matches(finder *self, const hw_show_query *query, hw_arena *arena, hw_show *show) {
+    HW_TRY(hw_reader_reset(&self->reader));
+    uint64_t address = uncounted_object(self->target, query->what, arena, show);
+    if (address) {
+        show->matches = show->outermost = 1;
+        return HW_APPEND(&self->addresses, address);
+    }
+    HW_TRY(hw_select(self->target, query->what, &self->selection));
+    if (!self->selection.places.count)
+        return find_outermost(self, bound(query->limit), show);
+    show->matches = show->outermost = self->selection.places.count;
+    for (size_t i = 0; i < hw_min(show->matches, bound(query->limit)); i++)
+        HW_TRY(
+            HW_APPEND(&self->addresses, hw_heap_address(&self->target->heap, self->selection.places.at[i])));
+    return NULL;
+}
+
+static const char *name_of(finder *self, uint64_t address, hw_arena *arena) {
+    hw_target *target = self->target;
+    uint64_t place = hw_heap_place(&target->heap, address);
+    const hw_cached_type *type =
+        place < target->heap.heap_places ? hw_read_object(&self->reader, place) : NULL;
+    if (!type)
+        return "static";
+    /* Not the target's table of names, which has no room for a type that only garbage has. */
+    hw_type_names names = {0};
+    target->runtime->ops->name_type(target->runtime, type->type, arena, &names);
+    return hw_arena_string(arena, names.name);
+}
+
+static hw_error *take_bytes(hw_target *target, hw_arena *arena, hw_show *show) {
+    if (show->outermost > 1)
+        return hw_fail(HW_ERROR_USAGE,
+                       "'%s' matches %" PRIu64 " objects, and --bytes takes one; give its address",
+                       show->what, show->outermost);
+    hw_view view = show->value_count ? view_of(target, show->values->address, 0, arena) : (hw_view){0};
+    if (view.form != HW_FORM_STRING)
+        return hw_fail(HW_ERROR_USAGE,
+                       "%s is no byte array or packed string whose bytes are in the target's heap",
+                       show->what);
+    show->bytes = hw_arena_copy(arena, view.bytes, view.byte_count, 1);
+    show->byte_count = view.byte_count;
+    return NULL;
+}
+
+static hw_error *check_support(const hw_runtime *runtime, hw_show_mode mode) {
+    const hw_runtime_ops *ops = runtime->ops;
+    if (!ops->values)
+        return hw_fail(HW_ERROR_UNSUPPORTED,
+                       "%s objects do not say what they hold, so values cannot be shown", ops->title);
+    if (mode == HW_SHOW_RAW && !ops->values->dissect)
+        return hw_fail(HW_ERROR_UNSUPPORTED, "%s objects have no headers to show; leave out --raw",
+                       ops->title);
+    return runtime->needs.values ? NULL
+                                 : hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+}
+
+hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **out) {
+    HW_TRY(check_support(target->runtime, query->mode));
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    HW_SCOPED(release_finder) finder found = {.target = target, .reader.heap = &target->heap};
+    hw_show show = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what)), .mode = query->mode};
+    HW_TRY(find_matches(&found, query, &arena, &show));
+
+    hw_bounds bounds = {bound(query->depth), bound(query->width),
+                        bound(query->width) * CHARACTERS_PER_ELEMENT, bound(query->parts)};
+    hw_shown_value *values = HW_NEW(&arena, hw_shown_value, found.addresses.count);
+    show.values = values;
+    for (; values && show.value_count < found.addresses.count; show.value_count++) {
+        uint64_t address = found.addresses.at[show.value_count];
+        hw_written written = {0};
+        if (query->mode == HW_SHOW_VALUES)
+            HW_TRY(hw_write_value(target->runtime, hw_value_of_object(target, address), &bounds,
+                                  query->columns, &arena, &written));
+        values[show.value_count] =
+            (hw_shown_value){address, name_of(&found, address, &arena), written.text, written.is_elided};
+        show.has_unreadable |= written.has_unreadable;
+    }
+    if (query->mode == HW_SHOW_RAW)
+        HW_TRY(hw_list_raw(target, &bounds, &arena, &show));
+    if (query->mode == HW_SHOW_BYTES)
+        HW_TRY(take_bytes(target, &arena, &show));
+    hw_describe_target(target, &arena, &show.about);
+    return hw_finish_answer(&arena, &show, sizeof show, out);
+}
