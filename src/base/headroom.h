@@ -8,6 +8,9 @@
 
 uint64_t hw_headroom(void);
 
+/* The least memory limit of a process's cgroup and its ancestors; 0 if there is none. */
+uint64_t hw_cgroup_limit(int pid);
+
 /* Small requests pass without a look. */
 bool hw_headroom_allows(uint64_t bytes);
 

@@ -55,8 +55,13 @@ typedef struct hw_type {
 typedef struct hw_type_names {
     const char *name;
     const char *kind;
-    const char *closure_type;     /* as the runtime's own profiler calls it */
-    const char *module, *package; /* NULL where unknown */
+    const char *closure_type; /* as the runtime's own profiler calls it */
+    /* Each of the rest is NULL where it is unknown. */
+    const char *module, *package;
+    const char *source;  /* a file and a span, such as "Shop.hs:12:5-31" */
+    const char *binding; /* what a thunk or function is called in the source, such as "Shop.total" */
+    const char *type;    /* of its value */
+    bool guessed;        /* the module and package are inferred */
 } hw_type_names;
 
 /* Consecutive pointers, in place in the image. */
@@ -125,6 +130,8 @@ typedef struct hw_needs {
     bool ledger; /* what accounts for memory outside the live heap */
 } hw_needs;
 
+typedef HW_ARRAY(const char *) hw_texts;
+
 /* The first member of each runtime's own state. */
 typedef struct hw_runtime {
     const struct hw_runtime_ops *ops;
@@ -144,7 +151,7 @@ typedef struct hw_runtime {
     bool forwards;          /* pointers must go through `canonical` */
     const char *state;      /* "idle", "running" or "collecting" */
     uint64_t thread_count;
-    HW_ARRAY(const char *) notes;
+    hw_texts notes;
     bool incomplete;
     bool transient; /* another capture would probably be complete */
 } hw_runtime;
@@ -201,10 +208,15 @@ typedef struct hw_runtime_ops {
     /* Appends a root for every object in the heap, garbage too. */
     hw_error *(*list_objects)(hw_runtime *runtime, hw_roots *objects);
 
+    /* Once names have been asked for: appends a line each on how to get better ones, and on debug files that
+     * were passed over. */
+    hw_error *(*naming_notes)(hw_runtime *runtime, hw_arena *arena, hw_texts *notes);
+
     /* Each is NULL where the runtime cannot answer that kind of question. */
     const struct hw_value_ops *values;  /* runtime/value.h */
     const struct hw_stack_ops *stacks;  /* runtime/stack.h */
     const struct hw_ledger_ops *ledger; /* runtime/ledger.h */
+    const struct hw_label_ops *labels;  /* runtime/labels.h */
 } hw_runtime_ops;
 
 /* Finds the runtime of an image, which must outlive it. */

@@ -37,6 +37,7 @@ typedef struct ghc_runtime {
     bool collecting;
     HW_ARRAY(ghc_running) running;
     uint64_t main_thread;
+    struct ghc_namer *namer; /* names.c makes it on first use */
 } ghc_runtime;
 
 static inline ghc_runtime *ghc_of(hw_runtime *runtime) { return (ghc_runtime *)runtime; }
