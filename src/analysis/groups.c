@@ -35,60 +35,78 @@ typedef struct pass {
     classifier *workers;
 } pass;
 
-static hw_error *classify_slowly(pass *state, classifier *self, uint32_t parent, uint32_t parent_cohort,
-                                 uint32_t label, uint32_t *cohort) {
-    uint64_t from = (uint64_t)parent_cohort << 32 | label, known;
+HW_INLINE step *recent_step(classifier *self, uint64_t from) {
+    return &self->recent[(from * 0x9e3779b97f4a7c15 >> 32) % RECENT_STEPS];
+}
+
+/* 0 if memory has run out. */
+static uint32_t classify_slowly(pass *state, classifier *self, uint32_t parent, uint64_t from) {
+    uint32_t label = (uint32_t)from, cohort = 0;
+    uint64_t known;
     bool is_step = !(parent & HW_ROOTED) || parent == HW_MANY_ROOTS;
     if (!is_step || !hw_map_get(&self->known, from, &known)) {
         pthread_mutex_lock(&state->lock);
-        hw_error *error = !(parent & HW_ROOTED)
-                              ? hw_cohort_below(state->rules, parent_cohort & ~CLASSIFIED, label, cohort)
-                              : hw_cohort_below_root(state->rules, parent, label, cohort);
+        hw_error *error =
+            parent & HW_ROOTED
+                ? hw_cohort_below_root(state->rules, parent, label, &cohort)
+                : hw_cohort_below(state->rules, (uint32_t)(from >> 32) & ~CLASSIFIED, label, &cohort);
         pthread_mutex_unlock(&state->lock);
-        *cohort |= CLASSIFIED;
-        if (error || !is_step)
-            return error;
-        HW_TRY(hw_map_put(&self->known, from, known = *cohort));
+        known = cohort | CLASSIFIED;
+        if (error || (is_step && hw_map_put(&self->known, from, known)))
+            return 0;
     }
-    *cohort = (uint32_t)known;
-    self->recent[hw_hash(from) % RECENT_STEPS] = (step){from, *cohort};
-    return NULL;
+    if (is_step)
+        *recent_step(self, from) = (step){from, (uint32_t)known};
+    return (uint32_t)known;
 }
 
-HW_INLINE uint32_t load_label(const uint32_t *labels, uint32_t object) {
-    return __atomic_load_n(&labels[object], __ATOMIC_ACQUIRE);
+/* What the hot loop keeps in registers. */
+typedef struct arrays {
+    const uint32_t *parents;
+    uint32_t *labels, *depths;
+} arrays;
+
+HW_INLINE uint32_t load_label(const arrays *tree, uint32_t object) {
+    return __atomic_load_n(&tree->labels[object], __ATOMIC_ACQUIRE);
 }
 
-/* The object's parent is classified, or is a root. */
-HW_INLINE hw_error *classify(pass *state, classifier *self, const hw_tree *tree, uint32_t object) {
-    uint32_t label = load_label(tree->labels, object), parent = tree->parents[object];
+/* Steps from one root are not remembered. Those from many are, under a cohort that cannot be. */
+HW_INLINE uint32_t cohort_above(const arrays *tree, uint32_t parent) {
+    return HW_LIKELY(!(parent & HW_ROOTED)) ? load_label(tree, parent)
+                                            : UINT32_MAX - (parent == HW_MANY_ROOTS);
+}
+
+HW_INLINE uint32_t classify(pass *state, classifier *self, const arrays *tree, uint32_t object,
+                            uint32_t above) {
+    uint32_t label = load_label(tree, object), parent = tree->parents[object];
     if (label & CLASSIFIED)
-        return NULL;
-    /* Steps from one root are not remembered, but those from many are, under a cohort that cannot be. */
-    uint32_t parent_cohort = parent & HW_ROOTED ? parent == HW_MANY_ROOTS : load_label(tree->labels, parent);
-    uint64_t from = (uint64_t)parent_cohort << 32 | label;
-    const step *recent = &self->recent[hw_hash(from) % RECENT_STEPS];
-    uint32_t cohort = recent->cohort;
-    if (HW_UNLIKELY(recent->from != from || !cohort))
-        HW_TRY(classify_slowly(state, self, parent, parent_cohort, label, &cohort));
-    if (state->depths && !(parent & HW_ROOTED))
-        __atomic_store_n(&state->depths[object],
-                         __atomic_load_n(&state->depths[parent], __ATOMIC_RELAXED) + 1, __ATOMIC_RELAXED);
-    __atomic_store_n(&tree->labels[object], cohort, __ATOMIC_RELEASE);
-    return NULL;
+        return label;
+    uint64_t from = (uint64_t)above << 32 | label;
+    const step *recent = recent_step(self, from);
+    uint32_t cohort =
+        HW_LIKELY(recent->from == from) ? recent->cohort : classify_slowly(state, self, parent, from);
+    if (tree->depths && !(parent & HW_ROOTED))
+        __atomic_store_n(&tree->depths[object], __atomic_load_n(&tree->depths[parent], __ATOMIC_RELAXED) + 1,
+                         __ATOMIC_RELAXED);
+    if (HW_LIKELY(cohort))
+        __atomic_store_n(&tree->labels[object], cohort, __ATOMIC_RELEASE);
+    return cohort;
 }
 
-HW_INLINE bool has_unclassified_parent(const hw_tree *tree, uint32_t object) {
-    return !(tree->parents[object] & HW_ROOTED) &&
-           !(load_label(tree->labels, tree->parents[object]) & CLASSIFIED);
-}
-
-static hw_error *classify_ancestors(pass *state, classifier *self, const hw_tree *tree, uint32_t object) {
-    for (; has_unclassified_parent(tree, object); object = tree->parents[object])
-        HW_TRY(HW_APPEND(&self->climbed, tree->parents[object]));
-    while (self->climbed.count)
-        HW_TRY(classify(state, self, tree, self->climbed.at[--self->climbed.count]));
-    return NULL;
+/* Gives the cohort of the object's parent. */
+static uint32_t classify_ancestors(pass *state, classifier *self, arrays tree, uint32_t object) {
+    hw_u32s *climbed = &self->climbed;
+    size_t count = 0;
+    uint32_t cohort;
+    while (!((cohort = cohort_above(&tree, object = tree.parents[object])) & CLASSIFIED)) {
+        climbed->count = count;
+        if (!HW_RESERVE(climbed, 1))
+            return 0;
+        climbed->at[count++] = object;
+    }
+    while (count && cohort)
+        cohort = classify(state, self, &tree, climbed->at[--count], cohort);
+    return cohort;
 }
 
 /* Makes tallies for the cohorts that any thread has made since the last time. */
@@ -104,27 +122,38 @@ static hw_error *catch_up(pass *state, classifier *self) {
     return error;
 }
 
+/* `word` moves on through the bitmap from one call to the next. */
+static uint64_t irregular_size(classifier *self, const hw_tree *tree, uint32_t object, uint64_t *word) {
+    while (*word + 1 < hw_heap_words(tree->marks) && tree->before[*word + 1] <= object)
+        ++*word;
+    uint64_t place = *word * 64 + hw_bit_select(tree->marks->marked + *word, tree->before + *word, 1, object);
+    return hw_read_object(&self->reader, place) ? self->reader.scan.size : 0;
+}
+
 static hw_error *classify_chunk(void *context, size_t chunk, unsigned worker) {
     pass *state = context;
     classifier *self = &state->workers[worker];
-    const hw_tree tree = *state->groups->tree;
-    uint32_t object;
-    hw_bit_cursor each = hw_tree_chunk(&tree, chunk, &object);
-    for (uint64_t place; hw_bit_next(&each, &place); object++) {
-        if (object + LOOKAHEAD < tree.count)
+    const hw_tree *whole = state->groups->tree;
+    const arrays tree = {whole->parents, whole->labels, state->depths};
+    uint32_t object, end;
+    uint64_t word = hw_tree_chunk(whole, chunk, &object).next_word;
+    for (hw_tree_chunk(whole, chunk + 1, &end); object < end; object++) {
+        if (end - object > LOOKAHEAD)
             __builtin_prefetch(
                 (const void *)((uintptr_t)tree.labels + tree.parents[object + LOOKAHEAD] * sizeof(uint32_t)));
-        if (HW_UNLIKELY(has_unclassified_parent(&tree, object)))
-            HW_TRY(classify_ancestors(state, self, &tree, object));
-        HW_TRY(classify(state, self, &tree, object));
-        uint32_t cohort = load_label(tree.labels, object) & ~CLASSIFIED;
+        uint32_t cohort = cohort_above(&tree, tree.parents[object]);
+        if (HW_UNLIKELY(!(cohort & CLASSIFIED)))
+            cohort = classify_ancestors(state, self, tree, object);
+        if (HW_UNLIKELY(!cohort || !(cohort = classify(state, self, &tree, object, cohort))))
+            return HW_NO_MEMORY;
+        cohort &= ~CLASSIFIED;
         if (HW_UNLIKELY(cohort >= self->tallies.count))
             HW_TRY(catch_up(state, self));
         tally *count = &self->tallies.at[cohort];
         if (HW_UNLIKELY(!count->objects++))
             count->example = object;
-        if (count->is_irregular && hw_read_object(&self->reader, place))
-            count->irregular_bytes += self->reader.scan.size;
+        if (HW_UNLIKELY(count->is_irregular))
+            count->irregular_bytes += irregular_size(self, whole, object, &word);
     }
     return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
 }

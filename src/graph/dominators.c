@@ -2,7 +2,7 @@
  * preorder numbers, the root's being 0. */
 #include "graph/flow.h"
 
-enum { LOOKAHEAD = 16 };
+enum { LOOKAHEAD = 16, FLATTENED_BLOCK = 1 << 15 };
 
 typedef struct vertex {
     uint32_t semidominator;
@@ -27,6 +27,8 @@ typedef struct solver {
     uint32_t *node_of, *parent;
     vertex *vertices;
     scratch *scratch;
+    uint32_t *sources; /* of the edges from higher numbers, by target */
+    unsigned shares;
 } solver;
 
 static void prefetch_successors(const uint32_t *words, uint32_t node) {
@@ -71,37 +73,81 @@ static void number_nodes(solver *self) {
     }
 }
 
-/* An edge from a lower number offers that as a semidominator at once. The others are counted, and the
- * counts turned into ends. */
-static uint32_t count_late_edges(solver *self) {
+/* Each thread looks at every edge, and takes those into its own share of the nodes. */
+typedef void edge_visitor(const solver *self, uint32_t source, uint32_t target);
+
+HW_INLINE void visit_edges(const solver *self, size_t share, edge_visitor *visit) {
     const hw_flow *flow = self->flow;
-    for (uint32_t number = 0; number < flow->nodes; number++)
-        self->vertices[number].semidominator = self->parent[number];
+    uint32_t first = 1 + (uint32_t)((flow->nodes - 1) * share / self->shares);
+    uint32_t count = 1 + (uint32_t)((flow->nodes - 1) * (share + 1) / self->shares) - first;
+    struct {
+        uint32_t source, target;
+    } batch[4 * LOOKAHEAD];
+    size_t batched = 0;
     for (uint32_t node = 0, end; node < flow->size; node = end) {
-        uint32_t source = flow->words[node];
         end = hw_flow_next(flow, node);
         for (uint32_t edge = node + HW_FLOW_HEADER; edge < end; edge++) {
-            uint32_t number = flow->words[edge];
-            vertex *target = &self->vertices[number];
-            target->late_edges += number && source > number;
-            target->semidominator = (uint32_t)hw_min(target->semidominator, source);
+            batch[batched].source = flow->words[node];
+            batch[batched].target = flow->words[edge];
+            batched += flow->words[edge] - first < count;
+            if (batched < HW_COUNT(batch))
+                continue;
+            for (size_t i = 0; i < batched; i++)
+                __builtin_prefetch(&self->vertices[batch[i].target], 1);
+            while (batched--)
+                visit(self, batch[batched].source, batch[batched].target);
+            batched = 0;
         }
     }
-    uint32_t total = 0;
-    for (uint32_t number = 0; number <= flow->nodes; number++)
-        self->vertices[number].late_edges = total += self->vertices[number].late_edges;
-    return total;
+    while (batched--)
+        visit(self, batch[batched].source, batch[batched].target);
 }
 
-static void list_late_edges(solver *self, uint32_t *sources) {
-    const hw_flow *flow = self->flow;
-    for (uint32_t node = 0, end; node < flow->size; node = end) {
-        uint32_t source = flow->words[node];
-        end = hw_flow_next(flow, node);
-        for (uint32_t edge = node + HW_FLOW_HEADER; edge < end; edge++)
-            if (flow->words[edge] && source > flow->words[edge])
-                sources[--self->vertices[flow->words[edge]].late_edges] = source;
-    }
+/* An edge from a lower number offers that as a semidominator at once. The others are for later. */
+HW_INLINE void count_edge(const solver *self, uint32_t source, uint32_t target) {
+    vertex *to = &self->vertices[target];
+    to->late_edges += source > target;
+    to->semidominator = (uint32_t)hw_min(to->semidominator, source);
+}
+
+HW_INLINE void list_edge(const solver *self, uint32_t source, uint32_t target) {
+    if (source > target)
+        self->sources[--self->vertices[target].late_edges] = source;
+}
+
+static hw_error *count_edges(void *context, size_t share, unsigned worker) {
+    (void)worker;
+    visit_edges(context, share, count_edge);
+    return NULL;
+}
+
+static hw_error *list_edges(void *context, size_t share, unsigned worker) {
+    (void)worker;
+    visit_edges(context, share, list_edge);
+    return NULL;
+}
+
+static hw_error *sort_late_edges(solver *self, hw_work *work, hw_region *sources) {
+    uint32_t nodes = self->flow->nodes, total = 0;
+    /* Sharing out pays only where the nodes do not fit in the cache. */
+    self->shares = nodes < 1 << 20 ? 1 : (unsigned)hw_min(work->jobs, 4);
+    for (uint32_t number = 0; number < nodes; number++)
+        self->vertices[number].semidominator = self->parent[number];
+    HW_TRY(hw_parallel(self->shares, self->shares, count_edges, self));
+    for (uint32_t number = 0; number <= nodes; number++)
+        self->vertices[number].late_edges = total += self->vertices[number].late_edges;
+    HW_TRY(hw_region_allocate(work, (uint64_t)total * sizeof(uint32_t), sources));
+    self->sources = sources->bytes;
+    return hw_parallel(self->shares, self->shares, list_edges, self);
+}
+
+static void skip_ancestor(scratch *nodes, uint32_t number, uint32_t limit) {
+    uint32_t ancestor = nodes[number].forest.ancestor;
+    if (ancestor <= limit)
+        return;
+    nodes[number].forest.lowest =
+        (uint32_t)hw_min(nodes[number].forest.lowest, nodes[ancestor].forest.lowest);
+    nodes[number].forest.ancestor = nodes[ancestor].forest.ancestor;
 }
 
 /* The lowest semidominator on the tree path from `from` up to, but without, the first number that is not
@@ -109,15 +155,17 @@ static void list_late_edges(solver *self, uint32_t *sources) {
 static uint32_t lowest_above(scratch *nodes, uint32_t from, uint32_t limit) {
     uint32_t lowest = UINT32_MAX;
     for (; from > limit; from = nodes[from].forest.ancestor) {
-        uint32_t ancestor = nodes[from].forest.ancestor;
-        if (ancestor > limit) {
-            nodes[from].forest.lowest =
-                (uint32_t)hw_min(nodes[from].forest.lowest, nodes[ancestor].forest.lowest);
-            nodes[from].forest.ancestor = nodes[ancestor].forest.ancestor;
-        }
+        skip_ancestor(nodes, from, limit);
         lowest = (uint32_t)hw_min(lowest, nodes[from].forest.lowest);
     }
     return lowest;
+}
+
+/* Points each node of a finished block at its first ancestor ahead of the block. There are few of those, so
+ * later searches go through nodes that are in the cache. */
+static void flatten(scratch *nodes, uint32_t first, uint32_t end) {
+    for (uint32_t number = first; number < end; number++)
+        skip_ancestor(nodes, number, first - 1);
 }
 
 static void find_semidominators(solver *self, const uint32_t *sources) {
@@ -135,6 +183,9 @@ static void find_semidominators(solver *self, const uint32_t *sources) {
         }
         self->scratch[number].forest.ancestor = self->parent[number];
         self->scratch[number].forest.lowest = target->semidominator;
+        if (!(number % FLATTENED_BLOCK))
+            flatten(self->scratch, number,
+                    (uint32_t)hw_min(self->flow->nodes, (uint64_t)number + FLATTENED_BLOCK));
     }
 }
 
@@ -178,9 +229,8 @@ hw_error *hw_flow_dominators(hw_flow *flow, hw_work *work) {
     self.parent = self.node_of + count;
 
     number_nodes(&self);
-    HW_TRY(hw_region_allocate(work, (uint64_t)count_late_edges(&self) * sizeof(uint32_t), &sources));
-    list_late_edges(&self, sources.bytes);
-    find_semidominators(&self, sources.bytes);
+    HW_TRY(sort_late_edges(&self, work, &sources));
+    find_semidominators(&self, self.sources);
     find_dominators(&self);
     return NULL;
 }

@@ -23,7 +23,7 @@ hw_error *hw_heap_open(hw_runtime *runtime, hw_work *work, hw_heap *heap) {
     const hw_space *first = heap->spaces.at;
     heap->direct = runtime->heap.count == 1 && runtime->header_is_key && !runtime->forwards &&
                    !runtime->has_hints && runtime->granule_shift == 3 &&
-                   runtime->pointer_mask == ~(uint64_t)7 && !(first->start % 8) &&
+                   runtime->pointer_mask == ~(uint64_t)7 && !(first->start % 8) && first->size &&
                    first->size == heap->heap_places * 8;
     if (!runtime->has_hints)
         return NULL;
@@ -107,17 +107,29 @@ static hw_cached_type *probe(const hw_reader *reader, uint64_t key) {
     return &reader->cache[index];
 }
 
+static void store(hw_reader *reader, const hw_cached_type *type) {
+    hw_cached_type *entry = probe(reader, type->key);
+    bool is_quick = type->shape.size && type->shape.size <= HW_QUICK_WORDS * 8;
+    uint64_t quick_key = is_quick ? type->key : entry->quick_key;
+    *entry = *type;
+    entry->quick_key = quick_key;
+}
+
 static hw_error *resize_cache(hw_reader *reader, size_t size) {
-    hw_cached_type *cache = calloc(size, sizeof *cache);
+    hw_cached_type *cache = aligned_alloc(_Alignof(hw_cached_type), size * sizeof *cache);
     if (!cache)
         return HW_NO_MEMORY;
+    /* The search for such a key starts just behind its entry, and meets an empty one before it comes round.
+     */
+    for (size_t i = 0; i < size; i++)
+        cache[i] = (hw_cached_type){.quick_key = (i + 1) * 8};
     HW_SCOPED_MEMORY hw_cached_type *old = reader->cache;
     size_t old_size = reader->cached ? reader->mask + 1 : 0;
     reader->cache = cache;
     reader->mask = size - 1;
     for (size_t i = 0; i < old_size; i++)
         if (old[i].key)
-            *probe(reader, old[i].key) = old[i];
+            store(reader, &old[i]);
     return NULL;
 }
 
@@ -132,8 +144,8 @@ static hw_error *cache_type(hw_reader *reader, uint64_t key) {
     if (reader->cached * 4 > reader->mask)
         HW_TRY(resize_cache(reader, 2 * (reader->mask + 1)));
     reader->cached++;
-    *probe(reader, key) =
-        (hw_cached_type){.key = key, .shape = known->type.shape, .id = known->id, .type = &known->type};
+    store(reader,
+          &(hw_cached_type){.key = key, .shape = known->type.shape, .id = known->id, .type = &known->type});
     return known->type.static_reference ? HW_APPEND(&reader->static_references, known->type.static_reference)
                                         : NULL;
 }

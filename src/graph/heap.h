@@ -69,12 +69,16 @@ HW_INLINE uint64_t hw_lens_place(const hw_lens *lens, bool direct, uint64_t poin
     return direct ? (pointer - lens->start) / 8 : hw_heap_place(lens->heap, pointer);
 }
 
-/* One thread's copy of a type, with its own tally. */
+/* A quick type is a regular one of at most this many words. */
+enum { HW_QUICK_WORDS = 64 };
+
+/* One thread's copy of a type, with its own tally. It fills a cache line. */
 typedef struct hw_cached_type {
-    uint64_t key;
+    _Alignas(64) uint64_t quick_key; /* the key of a quick type; else one whose search ends elsewhere */
+    uint64_t key;                    /* 0 in an empty entry */
     hw_shape shape;
     uint32_t id;
-    const hw_type *type; /* NULL in an empty entry */
+    const hw_type *type;
     uint64_t objects, irregular_bytes;
 } hw_cached_type;
 
@@ -98,19 +102,42 @@ typedef struct hw_readers {
 hw_error *hw_readers_open(hw_readers *readers, hw_heap *heap);
 void hw_readers_release(hw_readers *readers);
 
-HW_INLINE size_t hw_cache_index(uint64_t key, size_t mask) { return (key * 0x9e3779b97f4a7c15 >> 36) & mask; }
-
 /* Decodes any object into the reader's scan. NULL if there is none, or if memory ran out. */
 hw_cached_type *hw_read_object(hw_reader *reader, uint64_t place);
 
-/* The quick way: gives the type of a regular object that has been met before, and NULL for any other. */
-HW_INLINE hw_cached_type *hw_read_regular(hw_reader *reader, const hw_lens *lens, uint64_t place) {
+/* Keys are mostly addresses of tables, whose low bits already differ. */
+HW_INLINE size_t hw_cache_index(uint64_t key, size_t mask) { return key / 8 & mask; }
+
+/* The part of a reader that a hot loop keeps in registers. hw_read_object outdates it. */
+typedef struct hw_quick_reader {
+    hw_cached_type *cache;
+    size_t mask;
+    uint64_t places; /* below this, a quick object cannot overrun the heap */
+} hw_quick_reader;
+
+HW_INLINE hw_quick_reader hw_quick_reader_of(const hw_reader *reader) {
+    return (hw_quick_reader){reader->cache, reader->mask, reader->heap->heap_places - HW_QUICK_WORDS};
+}
+
+/* In a direct heap, gives the type of a quick object if it has been met before; else NULL. */
+HW_INLINE hw_cached_type *hw_read_quickly(const hw_quick_reader *reader, const hw_lens *lens,
+                                          uint64_t place) {
+    if (HW_UNLIKELY(place >= reader->places))
+        return NULL;
     uint64_t key = hw_load64(lens->bytes + place * 8);
-    size_t index = hw_cache_index(key, reader->mask);
-    hw_cached_type *type = &reader->cache[index];
-    while (HW_UNLIKELY(type->key != key) && type->key)
-        type = &reader->cache[++index & reader->mask];
-    return HW_LIKELY(type->shape.size - (uint64_t)1 < (lens->places - place) * 8) ? type : NULL;
+    for (size_t index = hw_cache_index(key, reader->mask);; index = (index + 1) & reader->mask) {
+        hw_cached_type *type = &reader->cache[index];
+        if (HW_LIKELY(type->quick_key == key))
+            return type;
+        if (type->key == key || !type->key)
+            return NULL;
+    }
+}
+
+/* The same, for a loop that is not hot enough to keep a quick reader. */
+HW_INLINE hw_cached_type *hw_read_regular(const hw_reader *reader, const hw_lens *lens, uint64_t place) {
+    hw_quick_reader quick = hw_quick_reader_of(reader);
+    return hw_read_quickly(&quick, lens, place);
 }
 
 #endif

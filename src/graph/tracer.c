@@ -45,12 +45,13 @@ typedef struct marker {
     hw_lens lens;
     uint64_t *marked, *shared;
     uint8_t *touched;
-    bool alone;
+    bool alone, is_try;
 } marker;
 
 static marker marker_of(const tracing_thread *self) {
     const hw_marks *marks = self->tracer->marks;
-    return (marker){hw_lens_of(marks->heap), marks->marked, marks->shared, self->touched, self->alone};
+    return (marker){hw_lens_of(marks->heap), marks->marked, marks->shared,
+                    self->touched,           self->alone,   self->touched};
 }
 
 HW_INLINE bool claim(const marker *mark, uint64_t place) {
@@ -62,7 +63,7 @@ HW_INLINE bool claim(const marker *mark, uint64_t place) {
     } else if (!hw_bit_claim(mark->marked, place)) {
         return false;
     }
-    if (HW_UNLIKELY(mark->touched))
+    if (mark->is_try)
         mark->touched[place / 64 / UNDO_WORDS] = true;
     return true;
 }
@@ -186,33 +187,45 @@ static void visit_slowly(tracing_thread *self, uint64_t place) {
     }
 }
 
-static void trace_slice_directly(tracing_thread *self) {
-    const marker mark = marker_of(self);
+/* Room for all that the rest of a slice of quick objects can push; NULL if there is none. */
+static uint64_t *make_room(tracing_thread *self) {
     hw_u64s *stack = &self->backlog.places;
-    uint64_t *top = stack->at + stack->count, pipeline[PIPELINE];
-    unsigned entered = 0, left = 0;
-    for (;;) {
-        while (entered - left < PIPELINE && entered < SLICE && top > stack->at) {
-            uint64_t place = pipeline[entered++ % PIPELINE] = *--top;
-            __builtin_prefetch((const void *)((uintptr_t)mark.lens.bytes + place * 8));
+    bool has_room = HW_RESERVE(stack, (size_t)SLICE * HW_QUICK_WORDS);
+    self->reader.out_of_memory |= !has_room;
+    return has_room ? stack->at + stack->count : NULL;
+}
+
+HW_INLINE void trace_slice_directly(tracing_thread *self, bool alone, bool is_try) {
+    marker mark = marker_of(self);
+    mark.alone = alone;
+    mark.is_try = is_try;
+    hw_quick_reader reader = hw_quick_reader_of(&self->reader);
+    hw_u64s *stack = &self->backlog.places;
+    uint64_t *top = make_room(self), *bottom = stack->at, pipeline[SLICE + PIPELINE];
+    for (uint64_t *next = pipeline, *end = pipeline; top; next++) {
+        for (uint64_t *full = next + PIPELINE < pipeline + SLICE ? next + PIPELINE : pipeline + SLICE;
+             top > bottom && end < full; end++) {
+            *end = *--top;
+            __builtin_prefetch((const void *)((uintptr_t)mark.lens.bytes + *end * 8));
         }
-        if (entered == left)
-            break;
-        uint64_t place = pipeline[left++ % PIPELINE];
-        hw_cached_type *type =
-            place < mark.lens.places ? hw_read_regular(&self->reader, &mark.lens, place) : NULL;
-        if (HW_LIKELY(type && type->shape.pointer_count <= (size_t)(stack->at + stack->capacity - top))) {
+        if (next == end) {
+            stack->count = (size_t)(top - bottom);
+            return;
+        }
+        hw_cached_type *type = hw_read_quickly(&reader, &mark.lens, *next);
+        if (HW_LIKELY(type)) {
             type->objects++;
-            hw_span span = {mark.lens.bytes + place * 8 + type->shape.pointers_at, type->shape.pointer_count,
+            hw_span span = {mark.lens.bytes + *next * 8 + type->shape.pointers_at, type->shape.pointer_count,
                             0};
             top = follow(self, &mark, true, span, top);
         } else {
-            stack->count = (size_t)(top - stack->at);
-            visit_slowly(self, place);
-            top = stack->at + stack->count;
+            stack->count = (size_t)(top - bottom);
+            visit_slowly(self, *next);
+            reader = hw_quick_reader_of(&self->reader);
+            top = make_room(self);
+            bottom = stack->at;
         }
     }
-    stack->count = (size_t)(top - stack->at);
 }
 
 /* False once this thread has nothing left to do. */
@@ -221,7 +234,10 @@ static bool trace_slice(tracing_thread *self) {
     if (self->reader.out_of_memory)
         backlog->places.count = backlog->spans.count = 0;
     if (backlog->places.count && self->tracer->heap->direct) {
-        trace_slice_directly(self);
+        if (self->touched)
+            self->alone ? trace_slice_directly(self, true, true) : trace_slice_directly(self, false, true);
+        else
+            self->alone ? trace_slice_directly(self, true, false) : trace_slice_directly(self, false, false);
     } else if (backlog->places.count) {
         for (int i = 0; i < SLICE && backlog->places.count; i++)
             visit_slowly(self, backlog->places.at[--backlog->places.count]);

@@ -144,12 +144,13 @@ typedef struct hw_runtime {
     hw_spaces heap;    /* sorted; where the objects that count lie */
     hw_spaces statics; /* sorted; objects there are traced, but not counted */
     hw_roots roots;
-    unsigned granule_shift; /* objects start at multiples of 1 << this, from their space's start */
-    uint64_t pointer_mask;  /* takes the tags off */
-    bool header_is_key;     /* an object's first word is its type's key, so `type_key` is not needed */
-    bool has_hints;         /* an object's type follows from what refers to it */
-    bool forwards;          /* pointers must go through `canonical` */
-    const char *state;      /* "idle", "running" or "collecting" */
+    unsigned granule_shift;  /* objects start at multiples of 1 << this, from their space's start */
+    uint64_t pointer_mask;   /* takes the tags off */
+    bool header_is_key;      /* an object's first word is its type's key, so `type_key` is not needed */
+    bool has_hints;          /* an object's type follows from what refers to it */
+    bool forwards;           /* pointers must go through `canonical` */
+    const char *state;       /* "idle", "running" or "collecting" */
+    const char *untraceable; /* why there is no heap to trace, if there is none */
     uint64_t thread_count;
     hw_texts notes;
     bool incomplete;
