@@ -1,5 +1,6 @@
 #include "runtime/ghc/names.h"
 
+#include "image/symbols.h"
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/threads.h"
 
@@ -22,6 +23,20 @@ static size_t module_length(const char *qualified) {
     }
     return length;
 }
+
+void hw_ghc_name_code(ghc_runtime *ghc, uint64_t address, hw_arena *arena, ghc_code_name *name) {
+    hw_symbol symbol;
+    ghc_info info;
+    *name = (ghc_code_name){0};
+    if (hw_symbol_at(ghc->base.image, address, &symbol))
+        name->name = hw_arena_escaped(arena, symbol.name, strlen(symbol.name));
+    else if (ghc_info_at(ghc, NULL, address, &info))
+        name->name = hw_arena_format(arena, "%s 0x%" PRIx64, hw_ghc_closure_types[info.type].name, address);
+    else
+        name->name = hw_arena_format(arena, "0x%" PRIx64, address);
+}
+
+void hw_ghc_release_names(ghc_runtime *ghc) { (void)ghc; }
 
 void hw_ghc_name_type(hw_runtime *runtime, const hw_type *type, hw_arena *arena, hw_type_names *names) {
     ghc_info info = {0};
