@@ -66,6 +66,7 @@ static hw_error *account(hw_target *target, hw_arena *arena, hw_census *census) 
 
 hw_error *hw_build_census(hw_target *target, const hw_census_query *query, hw_arena *arena,
                           hw_census *census) {
+    HW_TRY(hw_target_traced(target));
     const struct grouping *by = GROUPINGS;
     while (query->by && strcasecmp(query->by, by->name) != 0)
         if (++by == GROUPINGS + HW_COUNT(GROUPINGS))

@@ -2,7 +2,6 @@
  * enough to matter by themselves. */
 #include "analysis/questions.h"
 
-#include "analysis/groups.h"
 #include "base/queue.h"
 
 #include <inttypes.h>
@@ -49,9 +48,7 @@ static void release_builder(builder *self) {
 static const char *key_of(builder *self, const hw_group *group) {
     const hw_target *target = self->target;
     if (group->type == HW_NONE)
-        return group->root == HW_MANY_ROOTS
-                   ? ""
-                   : target->runtime->ops->root_kinds[target->marks.roots.at[group->root].kind];
+        return hw_target_root_kind(target, group->root);
     const char *container = hw_target_type(target, group->type)->type.container;
     return container ? container : hw_target_names(self->target, group->type)->name;
 }
@@ -155,6 +152,16 @@ static hw_error *write_rows(builder *self, hw_arena *arena, hw_retained *retaine
     return NULL;
 }
 
+hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least_bytes, hw_arena *arena,
+                           hw_retained *retained) {
+    HW_SCOPED(release_builder)
+    builder self = {.target = groups->target, .groups = groups->groups.at, .tree = groups->tree};
+    HW_TRY(choose_rows(&self, groups->groups.count, limit, least_bytes));
+    HW_TRY(write_rows(&self, arena, retained));
+    hw_describe_target(groups->target, arena, &retained->about);
+    return NULL;
+}
+
 hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, uint64_t least_bytes,
                             hw_arena *arena, hw_retained *retained) {
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
@@ -165,12 +172,7 @@ hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, u
     HW_SCOPED(hw_groups_release) hw_groups groups = {0};
     hw_grouping how = {.selection = query->what ? &selection : NULL, .starts_at_matches = query->what};
     HW_TRY(hw_group_objects(target, tree, &how, &groups));
-
-    HW_SCOPED(release_builder) builder self = {.target = target, .groups = groups.groups.at, .tree = tree};
-    HW_TRY(choose_rows(&self, groups.groups.count, query->limit, least_bytes));
-    HW_TRY(write_rows(&self, arena, retained));
-    hw_describe_target(target, arena, &retained->about);
-    return NULL;
+    return hw_build_holders(&groups, query->limit, least_bytes, arena, retained);
 }
 
 hw_error *hw_ask_retained(hw_target *target, const hw_retained_query *query, hw_retained **out) {

@@ -120,6 +120,7 @@ static hw_error *suggest(hw_target *target, const char *what) {
 
 hw_error *hw_select(hw_target *target, const char *typed, hw_selection *selection) {
     *selection = (hw_selection){.types = calloc(target->heap.types.count + 1, sizeof *selection->types)};
+    HW_TRY(hw_target_traced(target));
     HW_SCOPED_MEMORY char *what = strdup(typed + strspn(typed, " \t\r\n"));
     if (!selection->types || !what)
         return HW_NO_MEMORY;

@@ -1,9 +1,8 @@
 /* Matches in one group have shortest paths of one form, so each group gives one path: its deepest
  * match's. Paths that read the same are then merged. */
-#include "analysis/answer.h"
+#include "analysis/questions.h"
 
 #include "analysis/fold.h"
-#include "analysis/groups.h"
 
 /* A root that holds this part of the matches keeps its own path. */
 enum { SIGNIFICANT_PART = 20 };
@@ -163,24 +162,31 @@ static void write_step(const search *self, const hw_u32s *chain, const hw_fold *
     step[-1].via = name_edge(self, chain, first, arena);
 }
 
+hw_error *hw_build_path(const hw_groups *groups, const hw_u32s *chain, uint32_t root, hw_arena *arena,
+                        hw_path *path) {
+    const search self = {.target = groups->target, .groups = groups};
+    HW_SCOPED(hw_fold_release) hw_fold fold = {0};
+    HW_TRY(fold_chain(&self, chain, &fold));
+    hw_step *steps = HW_NEW(arena, hw_step, fold.blocks.count + 1);
+    if (!steps)
+        return HW_NO_MEMORY;
+    path->root = hw_target_root_name(groups->target, root, arena);
+    path->steps = steps;
+    path->step_count = fold.blocks.count + 1;
+    *steps = (hw_step){.name = path->root.name, .repeat = 1};
+    HW_EACH(block, &fold.blocks) { write_step(&self, chain, &fold, block, arena, ++steps); }
+    return NULL;
+}
+
 static hw_error *write_path(const search *self, const lead *from, hw_arena *arena, hw_path *path) {
     HW_SCOPED_ARRAY hw_u32s chain = {0};
     uint32_t parent = from->deepest;
     for (; !(parent & HW_ROOTED); parent = self->groups->tree->parents[parent])
         HW_TRY(HW_APPEND(&chain, parent));
-    HW_SCOPED(hw_fold_release) hw_fold fold = {0};
-    HW_TRY(fold_chain(self, &chain, &fold));
-
-    hw_step *steps = HW_NEW(arena, hw_step, fold.blocks.count + 1);
-    if (!steps)
-        return HW_NO_MEMORY;
-    *path = (hw_path){from->matches, hw_target_root_name(self->target, parent & ~HW_ROOTED, arena), steps,
-                      fold.blocks.count + 1};
-    *steps =
-        (hw_step){.name = from->has_other_roots ? hw_arena_format(arena, "%s and others", path->root.name)
-                                                : path->root.name,
-                  .repeat = 1};
-    HW_EACH(block, &fold.blocks) { write_step(self, &chain, &fold, block, arena, ++steps); }
+    HW_TRY(hw_build_path(self->groups, &chain, parent & ~HW_ROOTED, arena, path));
+    path->matches = from->matches;
+    if (from->has_other_roots)
+        ((hw_step *)path->steps)->name = hw_arena_format(arena, "%s and others", path->root.name);
     return NULL;
 }
 

@@ -8,7 +8,6 @@
 enum { SEARCHES_BEFORE_INDEX = 8 };
 /* How far back to look for a large symbol that has labels inside it. */
 enum { MAX_NESTED = 64 };
-enum { MAX_MAP_LINE = 1 << 16 };
 
 static Elf_Data *section_data(Elf_Scn *section) {
     Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
@@ -49,44 +48,43 @@ static char *trimmed(char *line) {
     return line + strspn(line, " \t");
 }
 
-hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *path, hw_arena *arena) {
+hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *map, size_t size, const char *path,
+                                   hw_arena *arena) {
     static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
-    HW_SCOPED_FILE FILE *file = fopen(path, "re");
-    if (!file)
-        return hw_fail(HW_ERROR_TARGET, "cannot open the symbols in %s: %m", path);
-    HW_SCOPED_MEMORY char *line = malloc(MAX_MAP_LINE);
-    HW_SCOPED_ARRAY HW_ARRAY(Elf64_Sym) entries = {0};
-    HW_SCOPED_ARRAY HW_ARRAY(char) strings = {0};
-    if (!line)
+    if (size >= UINT32_MAX)
+        return hw_fail(HW_ERROR_TARGET, "%s is too large to be a map of symbols", path);
+    /* The names stay where they are, in a copy of the text. */
+    char *strings = hw_arena_allocate(arena, size + 1, 1), *end = strings + size, *line = strings;
+    if (!strings)
         return HW_NO_MEMORY;
-    HW_TRY(HW_APPEND(&strings, '\0'));
+    if (size)
+        memcpy(strings, map, size);
+    if (!strncmp(line, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK - 1))
+        line += sizeof BYTE_ORDER_MARK - 1;
 
-    for (size_t number = 1; fgets(line, MAX_MAP_LINE, file); number++) {
-        bool whole = strchr(line, '\n') || (*line && feof(file));
-        bool marked = number == 1 && !strncmp(line, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK - 1);
-        char *text = trimmed(marked ? line + sizeof BYTE_ORDER_MARK - 1 : line);
-        if (whole && !*text)
+    HW_SCOPED_ARRAY HW_ARRAY(Elf64_Sym) entries = {0};
+    for (size_t number = 1; line < end; number++) {
+        char *stop = strchrnul(line, '\n');
+        bool is_text = *stop || stop == end;
+        *stop = '\0';
+        char *text = trimmed(line);
+        line = stop + 1;
+        if (is_text && !*text)
             continue;
-        Elf64_Sym entry = {.st_name = (uint32_t)strings.count, .st_shndx = 1};
-        if (!whole || !take_hexadecimal(&text, &entry.st_value) || !take_hexadecimal(&text, &entry.st_size))
+        Elf64_Sym entry = {.st_shndx = 1};
+        if (!is_text || !take_hexadecimal(&text, &entry.st_value) || !take_hexadecimal(&text, &entry.st_size))
             return hw_fail(HW_ERROR_TARGET,
                            "%s, line %zu: expected START SIZE NAME, the first two in hexadecimal", path,
                            number);
-        size_t size = strlen(text) + 1;
-        if (strings.count > UINT32_MAX - size || !HW_RESERVE(&strings, size))
-            return HW_NO_MEMORY;
-        memcpy(strings.at + strings.count, text, size);
-        strings.count += size;
+        entry.st_name = (uint32_t)(text - strings);
         HW_TRY(HW_APPEND(&entries, entry));
     }
-    if (ferror(file))
-        return hw_fail(HW_ERROR_TARGET, "cannot read the symbols in %s: %m", path);
     table->entries = hw_arena_copy(arena, entries.at, entries.count, sizeof *entries.at);
-    table->strings = hw_arena_copy(arena, strings.at, strings.count, 1);
+    table->strings = strings;
     if (arena->failed)
         return HW_NO_MEMORY;
     table->count = entries.count;
-    table->strings_size = strings.count;
+    table->strings_size = size + 1;
     return NULL;
 }
 

@@ -22,7 +22,8 @@ typedef struct hw_symbol_table {
 
 /* Each fills an empty table. `type` is SHT_SYMTAB or SHT_DYNSYM, and `elf` may be NULL. */
 bool hw_symbol_table_from_elf(hw_symbol_table *table, Elf *elf, unsigned type);
-hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *path, hw_arena *arena);
+hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *map, size_t size, const char *path,
+                                   hw_arena *arena);
 
 void hw_symbol_table_release(hw_symbol_table *table);
 

@@ -39,7 +39,8 @@ hw_error *hw_symbols_load_map(hw_image *image, const char *path) {
     if (!symbols)
         return HW_NO_MEMORY;
     hw_symbol_table_release(&symbols->map);
-    return hw_symbol_table_from_map(&symbols->map, path, &symbols->arena);
+    return hw_symbol_table_from_map(&symbols->map, image->symbol_map, image->symbol_map_size, path,
+                                    &symbols->arena);
 }
 
 static hw_symbol_table *table_of(hw_image *image, hw_module *module) {

@@ -13,7 +13,8 @@ typedef struct hw_symbol {
     const char *name; /* lives as long as the image; not yet safe to print */
 } hw_symbol;
 
-/* Adds a file in perf's map format: lines of "START SIZE NAME", hexadecimal, with run-time addresses. */
+/* Reads the image's `symbol_map`, which is in perf's format: lines of "START SIZE NAME", hexadecimal, with
+ * run-time addresses. `path` is for messages. */
 hw_error *hw_symbols_load_map(hw_image *image, const char *path);
 
 bool hw_symbol_named(hw_image *image, const char *name, hw_symbol *symbol);

@@ -3,6 +3,7 @@
 #define HW_REPORT_TABLES_H
 
 #include "heapwright/overview.h"
+#include "heapwright/why.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -11,5 +12,8 @@ void hw_json_census_rows(hw_json *json, const char *key, const hw_census *census
 
 void hw_put_retained_table(const hw_output *output, const hw_retained *retained);
 void hw_json_retained_rows(hw_json *json, const char *key, const hw_retained_row *rows, size_t count);
+
+void hw_put_steps(const hw_output *output, const hw_path *path);
+void hw_json_steps(hw_json *json, const char *key, const hw_path *path);
 
 #endif

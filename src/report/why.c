@@ -1,7 +1,4 @@
-#include "heapwright/why.h"
-
-#include "report/json.h"
-#include "report/text.h"
+#include "report/tables.h"
 
 #include <inttypes.h>
 
@@ -22,6 +19,11 @@ static void put_step(const hw_output *output, const hw_step *step, bool is_root)
     hw_put(output, HW_PLAIN, "\n");
 }
 
+void hw_put_steps(const hw_output *output, const hw_path *path) {
+    for (size_t i = 0; i < path->step_count; i++)
+        put_step(output, &path->steps[i], !i);
+}
+
 static hw_error *print_text(const hw_why *why, const hw_output *output) {
     hw_put_heading(output, &why->about);
     hw_put_notes(output, &why->about);
@@ -32,8 +34,7 @@ static hw_error *print_text(const hw_why *why, const hw_output *output) {
         hw_put(output, HW_BOLD, "\n%s object%s, %s (%s)\n", hw_count_text(path->matches.objects).text,
                hw_plural(path->matches.objects), hw_size_text(path->matches.bytes).text,
                hw_share_text(path->matches.bytes, why->matches.bytes).text);
-        for (size_t i = 0; i < path->step_count; i++)
-            put_step(output, &path->steps[i], !i);
+        hw_put_steps(output, path);
     }
     if (why->omitted_paths)
         hw_put(output, HW_DIM, "\n%s more path%s; --limit gives them.\n",
@@ -41,11 +42,8 @@ static hw_error *print_text(const hw_why *why, const hw_output *output) {
     return hw_finish_output(output->stream);
 }
 
-static void json_path(hw_json *json, const hw_path *path) {
-    hw_json_open_object(json, NULL);
-    hw_json_amount(json, NULL, path->matches);
-    hw_json_root(json, path->root);
-    hw_json_open_array(json, "steps");
+void hw_json_steps(hw_json *json, const char *key, const hw_path *path) {
+    hw_json_open_array(json, key);
     for (const hw_step *step = path->steps; step < path->steps + path->step_count; step++) {
         hw_json_open_object(json, NULL);
         hw_json_string(json, "name", step->name);
@@ -58,6 +56,13 @@ static void json_path(hw_json *json, const hw_path *path) {
         hw_json_close_object(json);
     }
     hw_json_close_array(json);
+}
+
+static void json_path(hw_json *json, const hw_path *path) {
+    hw_json_open_object(json, NULL);
+    hw_json_amount(json, NULL, path->matches);
+    hw_json_root(json, path->root);
+    hw_json_steps(json, "steps", path);
     hw_json_close_object(json);
 }
 

@@ -1,0 +1,76 @@
+{-# LANGUAGE CPP #-}
+
+-- | Closures that are told apart by their counts. With the argument "ask", the program first prints what
+-- its own runtime says of where one of each comes from.
+module Main (main, catalogue, priceOf, discounter, (<+>), firstOf) where
+
+import Control.Exception (evaluate)
+import Control.Monad (forM, forM_, when)
+import Data.List (intercalate)
+import System.Environment (getArgs)
+import System.Mem (performMajorGC)
+#if __GLASGOW_HASKELL__ >= 906
+import GHC.InfoProv (InfoProv (..), ipLoc, whereFrom)
+#elif __GLASGOW_HASKELL__ >= 902
+import GHC.Stack.CCS (whereFrom)
+#endif
+
+import Support
+
+data Box a = Box a
+
+data Item = Item !Int
+
+data Shelf = Shelf {left :: [Box Integer], middle :: [Box (Int -> Int)], right :: [Box Double]}
+
+priceOf :: Int -> Box Integer
+priceOf n = Box (product [1 .. toInteger n]) -- the price
+{-# NOINLINE priceOf #-}
+
+discounter :: Int -> Box (Int -> Int)
+discounter n = n `seq` Box (\price -> price - n * 3) -- the discount
+{-# NOINLINE discounter #-}
+
+(<+>) :: Int -> Int -> Box Double
+a <+> b = Box (sqrt (fromIntegral (a * b))) -- the operator
+{-# NOINLINE (<+>) #-}
+
+firstOf :: (a, b) -> Box a
+firstOf pair = Box (fst pair)
+{-# NOINLINE firstOf #-}
+
+catalogue :: [Item]
+catalogue = {-# SCC "stock" #-} map Item [1001 .. 8000] -- the catalogue
+{-# NOINLINE catalogue #-}
+
+many :: Int -> (Int -> Box a) -> IO [Box a]
+many count make = forM [1001 .. 1000 + count] (evaluate . make)
+{-# NOINLINE many #-}
+
+-- | The label, the type, the module and the span.
+provenance :: a -> IO [String]
+#if __GLASGOW_HASKELL__ >= 906
+provenance = fmap (maybe [] (\p -> map ($ p) [ipLabel, ipTyDesc, ipMod, ipLoc])) . whereFrom
+#elif __GLASGOW_HASKELL__ >= 902
+provenance = fmap (\p -> map (p !!) [3, 2, 4, 5]) . whereFrom
+#else
+provenance _ = pure []
+#endif
+
+report :: [Box a] -> IO ()
+report boxes = forM_ (take 1 boxes) $ \(Box value) ->
+  provenance value >>= say . intercalate "\t" . (show (length boxes) :)
+
+main :: IO ()
+main = do
+  shelf <- Shelf <$> many 3000 priceOf <*> many 4000 discounter <*> many 5000 (<+> 2)
+  selected <- many 600 (\n -> firstOf (if product [1 .. n] > 0 then (n, 'a') else (-n, 'b')))
+  hold =<< evaluate shelf
+  hold selected
+  mapM_ evaluate catalogue
+  asked <- elem "ask" <$> getArgs
+  when asked $ report (left shelf) >> report (middle shelf) >> report (right shelf)
+  performMajorGC
+  say "ready"
+  _ <- getLine
+  mapM_ evaluate catalogue
