@@ -5,12 +5,14 @@ A word is a heap, a size in megabytes or a command; naming some of a kind leaves
 
 import argparse
 import json
+import mmap
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,8 +40,8 @@ SHAPES = {
     "list": Shape("I#"),
     # With three random edges a node, 82 % of the reachable nodes have several referrers.
     "graph": Shape("Node", shared_objects=0.82, edges_into_shared=2.82),
-    # Of a thread's nine objects, the TSO and its MVar have two and three referrers.
-    "threads": Shape("TSO", shared_objects=2 / 9, edges_into_shared=5 / 9),
+    # Of a thread's twelve objects, the TSO and its MVar have two and three referrers.
+    "threads": Shape("TSO", shared_objects=2 / 12, edges_into_shared=5 / 12),
     "bytes": Shape("ARR_WORDS", bulk=True),
 }
 
@@ -96,9 +98,12 @@ def median_sample(arguments: list[object], runs: int) -> Sample:
 
 
 def plain_copy_seconds(size: int) -> float:
+    """Copies into fresh huge pages, the fastest memory that a capture can get."""
     source = b"\1" * size
     start = time.perf_counter()
-    bytearray(source)
+    copy = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    copy.madvise(mmap.MADV_HUGEPAGE)
+    copy.write(source)
     return time.perf_counter() - start
 
 
@@ -106,7 +111,9 @@ def measured(heap: Heap) -> Heap:
     total = product.census(heap.pid)["total"]
     heap.objects, heap.size = total["objects"], total["bytes"]
     if heap.shape.bulk:
-        heap.copy = plain_copy_seconds(heap.size)
+        # In another process, because each heapwright inherits this one's peak memory as its own.
+        with ProcessPoolExecutor(1) as other:
+            heap.copy = other.submit(plain_copy_seconds, heap.size).result()
     return heap
 
 
@@ -115,7 +122,7 @@ def heaps(names: Iterable[str], sizes: list[int]) -> Iterator[Heap]:
     program = build.haskell(build.ROOT / "bench/Heaps.hs", "-threaded")
     for name in names:
         if name == "pandoc":
-            with Target(*workloads.pandoc()) as target:
+            with Target(*workloads.pandoc(documents=300)) as target:
                 target.wait_for_work(0.5)
                 # Stopped, it keeps its size, and leaves both cores to heapwright as the others do.
                 target.stop()

@@ -15,10 +15,10 @@ def _input_file(name: str, text: str) -> Path:
     return path
 
 
-def pandoc() -> Command:
+def pandoc(documents: int = 3000) -> Command:
     section = "# Part {0}\n\nSome *stressed* words, `code` and a [link](#part-{0}).\n\n- one\n- two\n\n"
     document = _input_file("document.md", "".join(section.format(n) for n in range(200)))
-    return ["pandoc", "--file-scope", "-o", "out.html", *[document] * 3000]
+    return ["pandoc", "--file-scope", "-o", "out.html", *[document] * documents]
 
 
 def shellcheck() -> Command:
