@@ -144,6 +144,7 @@ static hw_error *root_group(hw_rules *rules, uint32_t index, uint32_t *group) {
     } else {
         const hw_root *root = &groups->target->marks.roots.at[index];
         bool is_separate = root->kind == HW_ROOT_STATIC ||
+                           (root->kind == HW_ROOT_THREAD && root->strength == HW_SPARE) ||
                            rules->kinds[root->kind].count <= MAX_SEPARATE_ROOTS ||
                            root->detail - rules->kinds[root->kind].lowest_detail < OLDEST_ROOTS;
         uint64_t key = rules->starts_at_matches || !is_separate ? UINT64_MAX : root->detail;

@@ -73,10 +73,10 @@ static hw_error *mark_certain(marking *state, const hw_roots *roots) {
     HW_EACH(root, roots) {
         if (root->strength == HW_SPARE && !is_marked(state->marks, root->address)) {
             HW_TRY(add(state, root));
+            HW_TRY(hw_tracer_run(state->tracer));
             any_spare = true;
         }
     }
-    HW_TRY(hw_tracer_run(state->tracer));
     return any_spare ? settle_edges(state) : NULL;
 }
 

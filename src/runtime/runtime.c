@@ -24,10 +24,13 @@ hw_error *hw_runtime_recognise(hw_image *image, hw_needs needs, hw_runtime **out
         hw_runtime_destroy(runtime);
         HW_TRY(error);
     }
+    if (!image->process)
+        return hw_fail(HW_ERROR_TARGET,
+                       "%s was not running a supported runtime; if it was stripped, --symbols may help",
+                       image->program);
     return hw_fail(
         HW_ERROR_TARGET,
-        "process %d (%s) is not running a supported runtime: it has no GHC heap; if it is a wrapper, "
-        "give the pid of its child",
+        "process %d (%s) is not running a supported runtime; if it is a wrapper, give the pid of its child",
         image->pid, image->program);
 }
 

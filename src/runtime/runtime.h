@@ -107,7 +107,7 @@ typedef enum hw_root_kind {
 
 typedef enum hw_strength {
     HW_STRONG,
-    HW_SPARE, /* counts only for what nothing else holds */
+    HW_SPARE, /* counts only if no strong root, nor a spare one listed earlier, reaches its object */
     HW_GUESS, /* as spare, but may be no pointer at all: dropped if anything behind it is nonsense */
 } hw_strength;
 
