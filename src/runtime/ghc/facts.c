@@ -1,5 +1,5 @@
 /* The runtime's settings and its own idea of the heap's size. */
-#include "runtime/ghc/ghc.h"
+#include "runtime/ghc/ledger.h"
 
 #include "runtime/ghc/blocks.h"
 
@@ -25,16 +25,36 @@ static double old_generation_factor(const uint8_t *flags) {
     return factor;
 }
 
-static bool find_flags(const ghc_runtime *ghc, uint8_t flags[FLAGS_SIZE]) {
+/* Gives their address, or 0. */
+static uint64_t find_flags(const ghc_runtime *ghc, uint8_t flags[FLAGS_SIZE]) {
     for (uint64_t at = ghc->globals.start; at + FLAGS_SIZE <= ghc->globals.end; at += GHC_WORD) {
         if ((uint32_t)ghc_word(ghc, at + ghc->release->flags_generations) == ghc->generation_count &&
             hw_image_read(ghc->base.image, at, flags, FLAGS_SIZE) && hw_load32(flags + STATISTICS) <= 4 &&
             hw_load32(flags + INITIAL_STACK) && hw_load32(flags + STACK_CHUNK) &&
             hw_load32(flags + NURSERY) && old_generation_factor(flags) > 0.01 &&
             old_generation_factor(flags) < 1e6)
-            return true;
+            return at;
     }
-    return false;
+    return 0;
+}
+
+uint64_t hw_ghc_find_flags(const ghc_runtime *ghc) {
+    uint8_t flags[FLAGS_SIZE];
+    return find_flags(ghc, flags);
+}
+
+static const char *collector_name(const ghc_runtime *ghc, const uint8_t *flags) {
+    const uint8_t *generations = flags + ghc->release->flags_generations;
+    bool compacting = generations[COMPACTING] ||
+                      (uint32_t)ghc_generation_word(ghc, ghc->generation_count - 1, GHC_GEN_COMPACT);
+    return generations[NONMOVING] ? "non-moving" : compacting ? "compacting" : "copying";
+}
+
+ghc_collector hw_ghc_collector(const ghc_runtime *ghc) {
+    uint8_t flags[FLAGS_SIZE];
+    if (!find_flags(ghc, flags))
+        return (ghc_collector){2, true};
+    return (ghc_collector){old_generation_factor(flags), !strcmp(collector_name(ghc, flags), "copying")};
 }
 
 static hw_error *add_setting(hw_facts *facts, const char *name, const char *value) {
@@ -67,13 +87,7 @@ hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts) {
     HW_TRY(add_size(facts, arena, "-H", hw_load32(flags + SUGGESTED_HEAP)));
     HW_TRY(add_size(facts, arena, "-M", hw_load32(flags + MAX_HEAP)));
     HW_TRY(add_setting(facts, "-F", hw_arena_format(arena, "%g", old_generation_factor(flags))));
-    const uint8_t *generations = flags + ghc->release->flags_generations;
-    bool compacting = generations[COMPACTING] ||
-                      (uint32_t)ghc_generation_word(ghc, ghc->generation_count - 1, GHC_GEN_COMPACT);
-    return add_setting(facts, "collector",
-                       generations[NONMOVING] ? "non-moving"
-                       : compacting           ? "compacting"
-                                              : "copying");
+    return add_setting(facts, "collector", collector_name(ghc, flags));
 }
 
 static hw_error *measure_flagged(const ghc_runtime *ghc, const hw_meter *meter, uint64_t *pinned,

@@ -1,0 +1,173 @@
+/* Equal values that are stored many times. A value is what one head of a group alone keeps alive. A few
+ * are compared first, and many only if that shows promise; the rest are taken to be like them. */
+#include "analysis/leaks/inquiry.h"
+
+#include <xxhash.h>
+
+enum {
+    SHARE = 20,
+    FEWEST_VALUES = 8,
+    SMALLEST_VALUE = 24, /* a boxed number costs no more than a table to share it would */
+    MOST_OBJECTS = 4096, /* in one value */
+    FIRST_LOOK = 2048,
+    FIRST_REPEATS_PART = 128,
+    SECOND_LOOK = 65536,
+    OBJECTS_PER_LOOK = 1 << 20,
+};
+
+typedef struct digest {
+    uint64_t hash;
+    uint64_t addresses; /* raw words that lie in the heap, as a slice's does in its buffer */
+    uint64_t bytes;
+    bool shares; /* some part with other values */
+} digest;
+
+static void mix(uint64_t *hash, uint64_t word) { *hash = XXH3_64bits_withSeed(&word, sizeof word, *hash); }
+
+/* A buffer that was never written to is no value. */
+static bool digest_bytes(const hw_inquiry *inquiry, uint64_t address, digest *value) {
+    hw_range payload = inquiry->advisor->payload(inquiry->target->runtime, address);
+    uint64_t length = payload.end - payload.start;
+    const uint8_t *bytes = hw_image_at(&inquiry->target->image, payload.start, length);
+    if (!bytes || !length || (!*bytes && !memcmp(bytes, bytes + 1, length - 1)))
+        return false;
+    value->hash = XXH3_64bits_withSeed(bytes, length, value->hash);
+    return true;
+}
+
+static void digest_words(const hw_inquiry *inquiry, uint64_t address, hw_shape shape, digest *value) {
+    const hw_target *target = inquiry->target;
+    for (uint64_t at = shape.pointers_at + shape.pointer_count * sizeof(uint64_t);
+         at + sizeof(uint64_t) <= shape.size; at += sizeof(uint64_t)) {
+        uint64_t word = hw_image_word(&target->image, address + at);
+        const hw_space *space = target->heap.spaces.at;
+        mix(word - space->start < space->size ? &value->addresses : &value->hash, word);
+    }
+}
+
+/* Sets `bytes` to 0 for anything but a small, immutable, evaluated value. */
+static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s *pending, digest *value) {
+    const hw_marks *marks = &inquiry->target->marks;
+    digest sum = *value = (digest){0};
+    pending->count = 0;
+    HW_TRY(HW_APPEND(pending, hw_tree_place(inquiry->tree, head)));
+    for (unsigned objects = 0; pending->count; objects++) {
+        uint64_t place = pending->at[--pending->count], address = hw_heap_address(marks->heap, place);
+        const hw_cached_type *type = hw_read_object(inquiry->reader, place);
+        hw_role role = type ? type->type->role : HW_ROLE_INTERNAL;
+        if (objects + pending->count >= MOST_OBJECTS ||
+            (role == HW_ROLE_BYTES ? !digest_bytes(inquiry, address, &sum)
+                                   : role != HW_ROLE_DATA && role != HW_ROLE_INDIRECTION))
+            return NULL;
+        sum.bytes += inquiry->reader->scan.size;
+        if (role == HW_ROLE_DATA) {
+            mix(&sum.hash, type->key);
+            digest_words(inquiry, address, type->shape, &sum);
+        }
+        HW_EACH(span, &inquiry->reader->scan.spans) {
+            for (uint64_t i = 0; i < span->count; i++) {
+                uint64_t pointer = hw_load64(span->at + i * sizeof(uint64_t)),
+                         next = hw_heap_place(marks->heap, pointer);
+                bool is_in_heap = next < marks->heap->heap_places,
+                     is_own = is_in_heap && !hw_bit(marks->shared, next);
+                sum.shares |= is_in_heap && !is_own;
+                if (is_own)
+                    HW_TRY(HW_APPEND(pending, next));
+                else
+                    mix(&sum.hash, hw_heap_canonical(marks->heap, pointer));
+            }
+        }
+    }
+    *value = sum;
+    /* Where a value points into its own buffer says nothing; where it points into a shared one does. */
+    mix(&value->hash, sum.shares ? sum.addresses : 0);
+    return NULL;
+}
+
+typedef struct comparison {
+    uint64_t values, distinct;
+    uint64_t bytes, repeated_bytes;
+} comparison;
+
+static hw_error *compare_values(const hw_inquiry *inquiry, const hw_u64s *samples, uint32_t group,
+                                size_t step, comparison *result) {
+    HW_SCOPED_MAP hw_map seen = {0};
+    HW_SCOPED_ARRAY hw_u64s pending = {0};
+    *result = (comparison){0};
+    HW_EACH(sample, samples) {
+        digest value;
+        if (inquiry->groups->cohorts.at[*sample >> 32].group != group || hw_hash(hw_hash(*sample)) % step)
+            continue;
+        HW_TRY(digest_value(inquiry, (uint32_t)*sample, &pending, &value));
+        bool is_repeat = value.bytes && hw_map_get(&seen, value.hash, NULL);
+        HW_TRY(hw_map_put(&seen, value.hash, 0));
+        result->values++;
+        result->distinct += !is_repeat;
+        result->bytes += value.bytes;
+        result->repeated_bytes += is_repeat ? value.bytes : 0;
+    }
+    return NULL;
+}
+
+static bool is_candidate(const hw_inquiry *inquiry, uint32_t id) {
+    const hw_group *group = hw_group_at(inquiry, id);
+    hw_role role = hw_role_of_group(inquiry, id);
+    return (role == HW_ROLE_DATA || role == HW_ROLE_BYTES) && group->heads >= FEWEST_VALUES &&
+           inquiry->of[id].retained >= SMALLEST_VALUE * group->heads &&
+           hw_matters(inquiry, hw_open_bytes(inquiry, id), SHARE);
+}
+
+/* Fewer of large values, whose objects are taken to be of the smallest size. */
+static uint64_t second_look(const hw_inquiry *inquiry, uint32_t id) {
+    uint64_t objects = inquiry->of[id].retained / hw_group_at(inquiry, id)->heads / SMALLEST_VALUE;
+    return hw_min(SECOND_LOOK, hw_max(OBJECTS_PER_LOOK / hw_max(objects, 1), FIRST_LOOK / 8));
+}
+
+static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, uint32_t id) {
+    const hw_group *group = hw_group_at(inquiry, id);
+    size_t step = hw_min(second_look(inquiry, id), group->heads) / FIRST_LOOK + 1;
+    comparison found;
+    HW_TRY(compare_values(inquiry, samples, id, step, &found));
+    if (found.values - found.distinct <= found.values / FIRST_REPEATS_PART)
+        return NULL;
+    if (step > 1)
+        HW_TRY(compare_values(inquiry, samples, id, 1, &found));
+    uint64_t bytes = (uint64_t)((__uint128_t)found.repeated_bytes * group->heads / hw_max(found.values, 1));
+    bytes = hw_min(bytes, inquiry->of[id].open);
+    if (2 * found.distinct > found.values || !hw_matters(inquiry, bytes, SHARE))
+        return NULL;
+    hw_trail trail;
+    HW_TRY(hw_trail_to_group(inquiry, id, &trail));
+    hw_claim(inquiry, id);
+    bool is_estimate = found.values < group->heads;
+    const char *among =
+        is_estimate ? hw_arena_format(inquiry->arena, "a sample of %s", hw_count_text(found.values).text)
+                    : "them";
+    HW_TRY(hw_report(
+        inquiry, HW_EQUAL_VALUES, bytes, &trail,
+        hw_arena_format(inquiry->arena, "%s holds %s values, each %s, with only %s distinct among %s",
+                        trail.holder, hw_count_text(group->heads).text, hw_noun(inquiry, group->type),
+                        hw_count_text(found.distinct).text, among)));
+    hw_last_finding(inquiry)->is_estimate = is_estimate;
+    return NULL;
+}
+
+hw_error *hw_find_duplicates(hw_inquiry *inquiry) {
+    const hw_groups *groups = inquiry->groups;
+    HW_SCOPED_MEMORY uint32_t *wanted = calloc(groups->cohorts.count + 1, sizeof *wanted);
+    if (!wanted)
+        return HW_NO_MEMORY;
+    HW_EACH(cohort, &groups->cohorts) {
+        if (cohort->is_head && is_candidate(inquiry, cohort->group))
+            wanted[cohort - groups->cohorts.at] =
+                (uint32_t)(second_look(inquiry, cohort->group) * cohort->amount.objects /
+                           hw_group_at(inquiry, cohort->group)->heads) +
+                1;
+    }
+    HW_SCOPED_ARRAY hw_u64s samples = {0};
+    HW_TRY(hw_sample_cohorts(inquiry, wanted, &samples));
+    for (uint32_t id = 1; samples.count && id < inquiry->group_count; id++)
+        if (is_candidate(inquiry, id))
+            HW_TRY(examine(inquiry, &samples, id));
+    return NULL;
+}

@@ -1,0 +1,183 @@
+/* The libraries that Haskell programs leak through, and what to do about each. */
+#include "runtime/ghc/ledger.h"
+
+#include "runtime/ghc/closures.h"
+#include "runtime/ghc/names.h"
+
+#include <fnmatch.h>
+
+typedef enum part { CELL, CHANNEL_ITEM, SLICE } part;
+
+static const struct known_type {
+    const char *pattern, *everyday_name;
+    part part;
+} KNOWN_TYPES[] = {
+    {"MUT_VAR", "IORef", CELL},
+    {"TVAR", "TVar", CELL},
+    {"MVAR", "MVar", CELL},
+    {"Control.Concurrent.Chan.ChItem", "Chan", CHANNEL_ITEM},
+    {"Control.Concurrent.STM.TChan.TCons", "TChan", CHANNEL_ITEM},
+    {"Data.ByteString.Internal?(.Type).[PB]S", "ByteString", SLICE},
+    {"Data.ByteString.Lazy.Internal.Chunk", "ByteString", SLICE},
+    {"Data.Text.Internal.@(Text|Lazy.Chunk)", "Text", SLICE},
+};
+
+static const struct known_type *look_up(const hw_type_names *names) {
+    for (size_t i = 0; i < HW_COUNT(KNOWN_TYPES); i++)
+        if (!fnmatch(KNOWN_TYPES[i].pattern, names->name, FNM_EXTMATCH))
+            return &KNOWN_TYPES[i];
+    return NULL;
+}
+
+static const char *everyday_name(const hw_type_names *names) {
+    const struct known_type *known = look_up(names);
+    return known ? known->everyday_name : NULL;
+}
+
+static bool is_channel_item(const hw_type_names *names) {
+    const struct known_type *known = look_up(names);
+    return known && known->part == CHANNEL_ITEM;
+}
+
+static bool is_slice(const hw_type_names *names) {
+    const struct known_type *known = look_up(names);
+    return known && known->part == SLICE;
+}
+
+static uint64_t first_field(const ghc_runtime *ghc, uint64_t closure) {
+    return hw_ghc_resolve(ghc, ghc_field(ghc, closure, GHC_PAYLOAD));
+}
+
+static bool holds_list(const ghc_runtime *ghc, uint64_t variable, const char *pattern) {
+    ghc_info info;
+    if (ghc_type_of(ghc, variable) != GHC_TVAR ||
+        !ghc_info_of(ghc, NULL, first_field(ghc, variable), &info) || !ghc_is_constructor(info.type))
+        return false;
+    const char *name = hw_ghc_constructor_name(ghc, &info);
+    return name && !fnmatch(pattern, hw_ghc_without_package(name), FNM_EXTMATCH);
+}
+
+/* A queue is two TVars of lists. The optimiser usually takes its constructor away and leaves them side by
+ * side in a frame or a closure. */
+static const char *queue_of(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell) {
+    const ghc_runtime *ghc = ghc_of_const(runtime);
+    enum { NEARBY = 3, MOST_POINTERS = 4096 };
+    int64_t at = 0, cell_at = -MOST_POINTERS, other_at = -MOST_POINTERS;
+    if (ghc_type_of(ghc, cell) != GHC_TVAR)
+        return NULL;
+    HW_EACH(span, &holder->spans) {
+        for (uint64_t i = 0; i < span->count && at < MOST_POINTERS; i++, at++) {
+            uint64_t pointer = ghc_follow(ghc, hw_load64(span->at + i * GHC_WORD));
+            if (pointer == cell)
+                cell_at = at;
+            else if (holds_list(ghc, pointer, "GHC.*Types.@(:|\\[\\])"))
+                other_at = at;
+            if (cell_at >= 0 && other_at >= 0 && llabs(cell_at - other_at) <= NEARBY)
+                return "TQueue";
+        }
+    }
+    return NULL;
+}
+
+/* Each has its buffer first and its length last. A ByteString's lies behind a ForeignPtr's contents. */
+static hw_slice slice(const hw_runtime *runtime, uint64_t address, const hw_type *type,
+                      const hw_type_names *names) {
+    const ghc_runtime *ghc = ghc_of_const(runtime);
+    uint64_t buffer = first_field(ghc, address);
+    uint64_t length = ghc_field(ghc, address, type->shape.size - ghc->extra_header - GHC_WORD);
+    if (ghc_type_of(ghc, buffer) != GHC_ARR_WORDS)
+        buffer = first_field(ghc, buffer);
+    else if (names->package && !strncmp(names->package, "text-1", strlen("text-1")))
+        length *= 2; /* UTF-16 */
+    return (hw_slice){ghc_type_of(ghc, buffer) == GHC_ARR_WORDS ? buffer : 0, length};
+}
+
+static hw_range payload(const hw_runtime *runtime, uint64_t address) {
+    const ghc_runtime *ghc = ghc_of_const(runtime);
+    uint64_t start = address + ghc->extra_header + GHC_PAYLOAD + GHC_WORD;
+    uint64_t length = ghc_field(ghc, address, GHC_PAYLOAD);
+    /* A capture that needs no values copies only the first block of a larger array. */
+    bool is_copied = runtime->needs.values || length + 2 * GHC_WORD <= GHC_BLOCK;
+    return (hw_range){start, start + (is_copied ? length : 0)};
+}
+
+/* The first that fits applies. */
+static const struct remedy {
+    hw_cause cause;
+    const char *subject, *text;
+} REMEDIES[] = {
+    {HW_LAZY_CELL, "TVar", "Update it with modifyTVar', or with writeTVar v $! x."},
+    {HW_LAZY_CELL, "MVar", "Evaluate the new value before it goes in: modifyMVar_ v (\\x -> pure $! f x)."},
+    {HW_LAZY_CELL, NULL, "Update it with modifyIORef' or atomicModifyIORef', or with writeIORef r $! x."},
+    {HW_LAZY_FIELD, NULL,
+     "Make the field strict (!Int, or StrictData), and evaluate the record at each update. For a tuple or "
+     "a Maybe, evaluate the part first with a bang pattern."},
+    {HW_LAZY_ELEMENTS, "Map",
+     "Import Data.Map.Strict, whose insertWith, adjust and alter evaluate each value."},
+    {HW_LAZY_ELEMENTS, "IntMap", "Import Data.IntMap.Strict, whose updates evaluate each value."},
+    {HW_LAZY_ELEMENTS, "HashMap", "Import Data.HashMap.Strict, whose updates evaluate each value."},
+    {HW_LAZY_ELEMENTS, NULL, "Evaluate each element before storing it, with $! or a bang pattern."},
+    {HW_LAZY_ACCUMULATOR, NULL,
+     "Evaluate the accumulator at each step: a bang pattern on the loop's argument, foldl' for foldl, "
+     "modify' with Control.Monad.State.Strict. Writer is lazy even when Strict; use Writer.CPS."},
+    {HW_HOLDING_THUNK, NULL,
+     "Evaluate it where it is made (a bang pattern, a strict field, evaluate), so that it lets go of its "
+     "inputs."},
+    {HW_HOLDING_CLOSURE, NULL,
+     "Compute what the function needs before making it (let !n = ... in \\x -> ...), so that it captures "
+     "only that."},
+    {HW_GENERATIONS, NULL,
+     "Each version refers lazily to the one before. Evaluate that field when the new version is made (a "
+     "strict field, or force)."},
+    {HW_CLOSURE_CHAIN, NULL,
+     "Each update wraps the function before it. Keep data instead, or run the accumulated action as you go."},
+    {HW_TOP_LEVEL_VALUE, NULL,
+     "Unless it is meant as a cache, make it depend on an argument, or compile its module with "
+     "-fno-full-laziness: the optimiser floats constant expressions such as [1..n] to the top level."},
+    {HW_UNREAD_CHANNEL, "TChan",
+     "See that its reader is alive and keeps up, or bound it with TBQueue. If only duplicates are read, "
+     "create it with newBroadcastTChan."},
+    {HW_UNREAD_CHANNEL, "Chan",
+     "See that its reader is alive and keeps up, or bound it with TBQueue. After dupChan, the original "
+     "must be read too."},
+    {HW_UNREAD_CHANNEL, NULL, "See that its reader is alive and keeps up, or bound it with TBQueue."},
+    {HW_BLOCKED_THREADS, NULL,
+     "End each thread with its task (withAsync, bracket with killThread, timeout), or use a fixed pool."},
+    {HW_FINISHED_THREADS, NULL,
+     "A ThreadId or an Async keeps its thread's stack. Remove it when the thread ends (forkFinally), or "
+     "keep mkWeakThreadId instead."},
+    {HW_DEEP_STACK, NULL,
+     "Make the recursion a tail call with a strict accumulator: foldl' for foldr, mapM_ or foldM for mapM "
+     "and replicateM. +RTS -K1m makes a test catch it."},
+    {HW_SLICES, "Text", "Apply Data.Text.copy to each piece that is kept, and evaluate the copy."},
+    {HW_SLICES, NULL, "Apply Data.ByteString.copy or toShort to each piece that is kept, and evaluate it."},
+    {HW_PINNED_BLOCKS, NULL,
+     "Keep small, long-lived bytes as ShortByteString or Text, which the collector can move."},
+    {HW_EQUAL_VALUES, NULL, "Intern them: look each new one up in a Map, and keep the copy that is there."},
+    {HW_WEAK_POINTERS, NULL,
+     "A weak pointer and its finalizer live as long as the key. Make one for each key and not for each "
+     "use, or call finalize when done."},
+    {HW_HANDLES, NULL,
+     "Pair each newStablePtr with freeStablePtr, and each \"wrapper\" import with freeHaskellFunPtr."},
+    {HW_FOREIGN_MEMORY, NULL,
+     "Look for a malloc or a C library's handle that is never freed (bracket, ForeignPtr); heaptrack finds "
+     "the caller. Finalizers run only after a collection, which foreign memory does not trigger."},
+};
+
+static const char *remedy(hw_cause cause, const char *subject) {
+    const struct remedy *each = REMEDIES;
+    while (each->cause != cause || (each->subject && (!subject || strcmp(each->subject, subject) != 0)))
+        each++;
+    return each->text;
+}
+
+const hw_advisor hw_ghc_advisor = {
+    .handles = "stable pointers",
+    .everyday_name = everyday_name,
+    .is_channel_item = is_channel_item,
+    .is_slice = is_slice,
+    .queue_of = queue_of,
+    .slice = slice,
+    .payload = payload,
+    .remedy = remedy,
+};

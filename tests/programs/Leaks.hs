@@ -1,0 +1,271 @@
+{-# LANGUAGE BangPatterns #-}
+
+-- | @Leaks NAME leaky|fixed@ runs a small program with one mistake, or its repaired twin. It says "ready"
+-- at its worst moment, and goes on when it gets a line.
+module Main (main) where
+
+import Control.Concurrent
+import Control.Concurrent.STM
+import Control.Exception (evaluate)
+import Control.Monad
+import qualified Control.Monad.State.Strict as State
+import qualified Control.Monad.Writer.Strict as Writer
+import qualified Data.ByteString.Char8 as Bytes
+import qualified Data.ByteString.Short as Short
+import Data.IORef
+import Data.List (foldl')
+import qualified Data.Map.Lazy as Lazy
+import qualified Data.Map.Strict as Map
+import Data.Monoid (Sum (..))
+import qualified Data.Text as Text
+import Foreign hiding (void)
+import Support
+import System.Environment (getArgs)
+import System.Mem (performMajorGC)
+
+main :: IO ()
+main = do
+  [name, variant] <- getArgs
+  forM_ (lookup name programs) (\program -> program (variant == "leaky") (40000 + length variant `div` 9))
+
+-- | Each takes whether to leak, and a number of requests that the optimiser cannot know.
+programs :: [(String, Bool -> Int -> IO ())]
+programs =
+  [ ("counter", counter),
+    ("stats", stats),
+    ("versions", versions),
+    ("histogram", histogram),
+    ("state", state),
+    ("writer", writer),
+    ("report", report),
+    ("summaries", summaries),
+    ("callback", callback),
+    ("generations", generations),
+    ("composition", composition),
+    ("constant", constant),
+    ("chan", chan),
+    ("tchan", tchan),
+    ("tqueue", tqueue),
+    ("workers", workers),
+    ("registry", registry),
+    ("recursion", recursion),
+    ("headers", headers),
+    ("titles", titles),
+    ("tokens", tokens),
+    ("countries", countries),
+    ("blobs", blobs),
+    ("finalizers", finalizers),
+    ("handles", handles),
+    ("buffers", buffers),
+    ("growing", growing)
+  ]
+
+pause :: IO ()
+pause = performMajorGC >> say "ready" >> void getLine
+
+holding :: a -> IO ()
+holding value = pause >> use value
+
+times :: Int -> (Int -> IO ()) -> IO ()
+times n action = when (n > 0) (action n >> times (n - 1) action)
+{-# NOINLINE times #-}
+
+-- | Evaluates a value only in the repaired twin.
+settle :: Bool -> a -> IO a
+settle leaky value = if leaky then pure value else evaluate value
+{-# NOINLINE settle #-}
+
+table :: Int -> (Int -> IO a) -> IO (Map.Map Int a)
+table n make = foldM (\m key -> make key >>= \value -> pure $! Lazy.insert key value m) Map.empty [1 .. n]
+{-# NOINLINE table #-}
+
+data Order = Order !Int !Int
+
+orders :: Int -> Int -> IO (Map.Map Int Order)
+orders n seed = table n (\key -> pure $! Order key seed)
+
+total :: Map.Map Int Order -> Int
+total = Map.foldl' (\sofar (Order _ cents) -> sofar + cents) 0
+{-# NOINLINE total #-}
+
+counter :: Bool -> Int -> IO ()
+counter leaky n = do
+  hits <- newIORef 0
+  times (5 * n) (\k -> (if leaky then modifyIORef else modifyIORef') hits (+ k))
+  holding hits
+
+data Stats = Stats {served :: Int, volume :: Int}
+
+stats :: Bool -> Int -> IO ()
+stats leaky n = do
+  shared <- newTVarIO (Stats 0 0)
+  times (3 * n) $ \size -> do
+    Stats count bytes <- readTVarIO shared
+    new <- Stats <$> settle leaky (count + 1) <*> settle leaky (bytes + size)
+    atomically (writeTVar shared new)
+  holding shared
+
+-- | Each field refers to the whole record before.
+versions :: Bool -> Int -> IO ()
+versions leaky n = do
+  shared <- newMVar (Stats 0 0)
+  times (3 * n) $ \size -> modifyMVar_ shared $ \old ->
+    Stats <$> settle leaky (served old + 1) <*> settle leaky (volume old + size)
+  holding shared
+
+histogram :: Bool -> Int -> IO ()
+histogram leaky n = evaluate (foldl' add Map.empty [1 .. 5 * n]) >>= holding
+  where
+    add counts k = (if leaky then Lazy.insertWith else Map.insertWith) (+) (k `mod` n) k counts
+
+state :: Bool -> Int -> IO ()
+state leaky n = State.execStateT (mapM_ step [1 .. 5 * n]) 0 >>= holding
+  where
+    step k = (if leaky then State.modify else State.modify') (+ k)
+
+writer :: Bool -> Int -> IO ()
+writer True n = Writer.execWriterT (mapM_ (Writer.tell . Sum) [1 .. 10 * n] >> Writer.lift pause) >>= use
+writer False n = State.execStateT (mapM_ (\k -> State.modify' (+ k)) [1 .. 10 * n] >> State.lift pause) 0 >>= use
+
+data Report = Report String Int
+
+report :: Bool -> Int -> IO ()
+report leaky n = orders (2 * n) 1 >>= settle leaky . total >>= newIORef . Report "daily" >>= holding
+
+summaries :: Bool -> Int -> IO ()
+summaries leaky n = table (n `div` 20) (orders 50 >=> settle leaky . total) >>= holding
+
+callback :: Bool -> Int -> IO ()
+callback leaky n = do
+  book <- orders (2 * n) 1
+  let !count = Map.size book
+  handler <- if leaky then newIORef (\key -> Map.findIndex key book > 0) else newIORef (<= count)
+  holding handler
+
+data World = World !(Map.Map Int Order) Int
+
+change :: World -> Int -> Int
+change (World old drift) new = drift + new - total old
+{-# NOINLINE change #-}
+
+generations :: Bool -> Int -> IO ()
+generations leaky n = foldM step (World Map.empty 0) [1 .. 100] >>= holding
+  where
+    step old tick = do
+      book <- orders (n `div` 40) tick
+      settle leaky (change old tick) >>= evaluate . World book
+
+composition :: Bool -> Int -> IO ()
+composition leaky n = do
+  pending <- newIORef (pure ())
+  sink <- newIORef 0
+  times (5 * n) $ \ !k -> (if leaky then \action -> modifyIORef' pending (>> action) else id) (writeIORef sink k)
+  holding pending
+
+-- | Full laziness makes the list a constant, which the second use keeps.
+constant :: Bool -> Int -> IO ()
+constant leaky n = scan n >> pause >> scan (n + 1)
+  where
+    scan k = void (evaluate (if leaky then matches k else matchesUpTo 300000 k))
+
+matches :: Int -> Int
+matches k = countAbove k (map (* 3) [1 .. 300000])
+{-# NOINLINE matches #-}
+
+matchesUpTo :: Int -> Int -> Int
+matchesUpTo limit k = countAbove k (map (* 3) [1 .. limit])
+{-# NOINLINE matchesUpTo #-}
+
+countAbove :: Int -> [Int] -> Int
+countAbove k = length . filter (> k)
+{-# NOINLINE countAbove #-}
+
+-- | The reader of the leaky twin has stalled.
+channel :: (Order -> IO ()) -> IO Order -> Bool -> Int -> IO ()
+channel write receive leaky n = do
+  times (3 * n) (\k -> (write $! Order k k) >> unless leaky (void receive))
+  pause >> write (Order 0 0) >> receive >>= use
+{-# INLINE channel #-}
+
+chan, tchan, tqueue :: Bool -> Int -> IO ()
+chan leaky n = newChan >>= \c -> channel (writeChan c) (readChan c) leaky n
+tchan leaky n = newTChanIO >>= \c -> channel (atomically . writeTChan c) (atomically (readTChan c)) leaky n
+tqueue leaky n = newTQueueIO >>= \q -> channel (atomically . writeTQueue q) (atomically (readTQueue q)) leaky n
+
+workers :: Bool -> Int -> IO ()
+workers leaky n = do
+  reply <- newEmptyMVar :: IO (MVar ())
+  times (n `div` 8) (\_ -> spawn (takeMVar reply >> say "served") >>= unless leaky . killThread)
+  holding reply
+
+registry :: Bool -> Int -> IO ()
+registry leaky n = do
+  running <- newIORef Map.empty
+  times (n `div` 8) $ \k -> do
+    thread <- spawn (pure ())
+    modifyIORef' running ((if leaky then id else Map.delete k) . Map.insert k thread)
+  holding running
+
+recursion :: Bool -> Int -> IO ()
+recursion leaky n = (if leaky then deep else flat 0) (10 * n) >>= use
+  where
+    deep 0 = 0 <$ pause
+    deep k = deep (k - 1) >>= \rest -> pure $! rest * 3 + k
+    flat !sofar 0 = sofar <$ pause
+    flat sofar k = flat (sofar * 3 + k) (k - 1)
+
+message :: Int -> Int -> IO Bytes.ByteString
+message size k = evaluate (Bytes.pack (show k) <> Bytes.replicate size ' ')
+{-# NOINLINE message #-}
+
+headers :: Bool -> Int -> IO ()
+headers True n = table (n `div` 80) (message 16000 >=> evaluate . Bytes.take 16) >>= holding
+headers False n = table (n `div` 80) (message 16000 >=> evaluate . Short.toShort . Bytes.take 16) >>= holding
+
+titles :: Bool -> Int -> IO ()
+titles leaky n = table (n `div` 80) (evaluate . page >=> evaluate . keep . Text.take 16) >>= holding
+  where
+    page k = Text.pack (show k) <> Text.replicate 16000 (Text.singleton ' ')
+    keep = if leaky then id else Text.copy
+
+-- | Each token that is kept is allocated among scratch buffers that are not.
+tokens :: Bool -> Int -> IO ()
+tokens True n = table (n `div` 16) (\k -> message 1500 k >> message 1500 (-k) >> message 8 k) >>= holding
+tokens False n = table (n `div` 16) (message 1500 >=> evaluate . Short.toShort . Bytes.take 12) >>= holding
+
+countries :: Bool -> Int -> IO ()
+countries leaky n = do
+  known <- table 20 name
+  table (n `div` 2) (\k -> let c = k `mod` 20 + 1 in if leaky then name c else pure $! known Map.! c) >>= holding
+  where
+    name c = let text = "the country of " ++ show c in foldr seq (pure text) text
+
+blobs :: Bool -> Int -> IO ()
+blobs leaky n = message 50000 0 >>= \logo -> table (n `div` 200) (copy logo) >>= holding
+  where
+    copy logo k = if leaky then message 50000 (k `mod` 2) else pure logo
+
+finalizers :: Bool -> Int -> IO ()
+finalizers leaky n = do
+  connection <- newIORef ()
+  times (if leaky then n else 1) (void . mkWeakIORef connection . print)
+  holding connection
+
+handles :: Bool -> Int -> IO ()
+handles leaky n = times (3 * n) (\k -> (newStablePtr $! Order k k) >>= unless leaky . freeStablePtr) >> pause
+
+buffers :: Bool -> Int -> IO ()
+buffers leaky n = times (n `div` 40) (const request) >> pause
+  where
+    request = mallocBytes 40000 >>= \buffer -> fillBytes buffer 1 40000 >> unless leaky (free buffer)
+
+newtype Books = Books (IORef (Map.Map Int Order))
+
+-- | Adds orders for each line that it gets, beside statistics that stay as they are.
+growing :: Bool -> Int -> IO ()
+growing _ n = do
+  fixed <- table n (\k -> pure $! Stats k k)
+  books@(Books open) <- Books <$> newIORef Map.empty
+  times 1000 $ \batch -> do
+    times 10000 (\k -> modifyIORef' open (Map.insert (batch * 10000 + k) (Order batch k)))
+    pause >> use books >> use fixed
