@@ -61,6 +61,7 @@ typedef struct hw_type_names {
     const char *source;  /* a file and a span, such as "Shop.hs:12:5-31" */
     const char *binding; /* what a thunk or function is called in the source, such as "Shop.total" */
     const char *type;    /* of its value */
+    const char *label;   /* tells its code from any other, and is the same in every run, such as "@4a2f38" */
     bool guessed;        /* the module and package are inferred */
 } hw_type_names;
 
@@ -209,9 +210,9 @@ typedef struct hw_runtime_ops {
     /* Appends a root for every object in the heap, garbage too. */
     hw_error *(*list_objects)(hw_runtime *runtime, hw_roots *objects);
 
-    /* Once names have been asked for: appends a line each on how to get better ones, and on debug files that
-     * were passed over. */
-    hw_error *(*naming_notes)(hw_runtime *runtime, hw_arena *arena, hw_texts *notes);
+    /* Sets only `kind` and `closure_type`. A runtime that has this gives each thunk and function of no family
+     * a row of its own, which is named only if it is shown. */
+    void (*name_kind)(hw_runtime *runtime, const hw_type *type, hw_type_names *names);
 
     /* Each is NULL where the runtime cannot answer that kind of question. */
     const struct hw_value_ops *values;  /* runtime/value.h */

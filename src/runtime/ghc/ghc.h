@@ -81,6 +81,9 @@ static inline uint64_t ghc_follow(const ghc_runtime *ghc, uint64_t pointer) {
 /* identify.c: the release and the way, from the code near `runtime_code`. */
 hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code);
 
+/* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64. */
+const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at);
+
 /* locate.c */
 bool hw_ghc_find_heap(ghc_runtime *ghc);
 hw_error *hw_ghc_find_capabilities(ghc_runtime *ghc);

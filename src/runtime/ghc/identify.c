@@ -12,8 +12,7 @@ enum { NEAR = 48, MAX_VALUE = 64 };
 #define SEARCH_STEP (64 * HW_KIB)
 #define SEARCH_LIMIT (8 * HW_MIB)
 
-/* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64. */
-static const char *loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
+const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
     if (at < code->start || at + 7 > code->end)
         return NULL;
     const uint8_t *bytes = code->bytes + (at - code->start);
@@ -35,11 +34,11 @@ static bool is_way(const char *text) {
 static const char *value_in(const hw_image *image, const hw_segment *code, hw_range part, const char *key,
                             bool (*is_value)(const char *)) {
     for (uint64_t at = hw_max(part.start, code->start); at < hw_min(part.end, code->end); at++) {
-        const char *text = loaded_string(image, code, at);
+        const char *text = hw_ghc_loaded_string(image, code, at);
         if (!text || strcmp(text, key) != 0)
             continue;
         for (uint64_t distance = 1; distance <= NEAR; distance++)
-            if ((text = loaded_string(image, code, at - distance)) && is_value(text))
+            if ((text = hw_ghc_loaded_string(image, code, at - distance)) && is_value(text))
                 return text;
     }
     return NULL;

@@ -16,6 +16,7 @@ static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
 
 static void release(hw_runtime *runtime) {
     ghc_runtime *ghc = ghc_of(runtime);
+    hw_ghc_release_names(ghc);
     free(ghc->consulted.at);
     free(ghc->capabilities.at);
     free(ghc->running.at);

@@ -20,7 +20,7 @@ typedef struct ghc_release {
     } thread;
     uint16_t threaded_generation_size;
     uint16_t capability_weak_pointers, capability_sparks;
-    uint16_t flags_generations; /* in RtsFlags */
+    uint16_t flags_generations, flags_heap_profile; /* in RtsFlags; 0 if unknown */
 } ghc_release;
 
 /* NULL for a release that has no row. */
