@@ -4,6 +4,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 
 enum { MAX_CACHED = 1 << 16 };
 
@@ -98,4 +99,34 @@ void hw_unwinder_release(hw_unwinder *cache) {
         if (cache->rules.entries[i].successor)
             free((void *)(uintptr_t)(cache->rules.entries[i].successor - 1));
     hw_map_clear(&cache->rules);
+}
+
+/* libdw does not give an entry's bounds, but .eh_frame_hdr lists them in order. */
+uint64_t hw_function_start(const hw_image *image, uint64_t pc) {
+    enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY = 8 };
+    static const uint8_t USUAL[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    HW_SCOPED_MEMORY Dwarf_Frame *rules = rules_at(image, pc);
+    hw_module *module = hw_module_at(image, pc);
+    GElf_Phdr segment = {0};
+    for (int i = 0; rules && segment.p_type != PT_GNU_EH_FRAME && gelf_getphdr(module->elf, i, &segment);)
+        i++;
+    if (segment.p_type != PT_GNU_EH_FRAME)
+        return pc;
+    uint64_t index = module->bias + segment.p_vaddr, start = pc;
+    const uint8_t *bytes = hw_image_at(image, index, segment.p_memsz);
+    if (!bytes || segment.p_memsz < TABLE_AT || memcmp(bytes, USUAL, sizeof USUAL) != 0)
+        return pc;
+    uint64_t high = hw_min(hw_load32(bytes + COUNT_AT), (segment.p_memsz - TABLE_AT) / ENTRY);
+    for (uint64_t low = 0; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        uint64_t entry = index + (uint64_t)(int64_t)(int32_t)hw_load32(bytes + TABLE_AT + middle * ENTRY);
+        if (entry <= pc) {
+            start = entry;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return start;
 }

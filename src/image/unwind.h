@@ -30,4 +30,7 @@ static inline bool hw_unwind_step(const hw_image *image, hw_registers *registers
     return hw_unwind(NULL, image, registers, innermost) <= HW_UNWOUND_SIGNAL;
 }
 
+/* Where the code that one unwind table entry covers begins; `pc` itself if that is not known. */
+uint64_t hw_function_start(const hw_image *image, uint64_t pc);
+
 #endif

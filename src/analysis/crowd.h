@@ -1,0 +1,36 @@
+/* All of a target's threads, and what is found out about each: who it waits for, and what it retains. */
+#ifndef HW_ANALYSIS_CROWD_H
+#define HW_ANALYSIS_CROWD_H
+
+#include "analysis/target.h"
+#include "heapwright/threads.h"
+#include "runtime/wait.h"
+
+#define HW_NOBODY UINT32_MAX
+
+typedef struct hw_crowd {
+    hw_target *target;
+    hw_thread_list threads; /* by id; the maps and arrays below use indexes into this */
+    hw_map by_address;
+    hw_map lock_holders; /* HW_NOBODY for a lock that several claim */
+    uint64_t *retained;
+    bool *is_stuck;
+    hw_arena arena;
+} hw_crowd;
+
+/* Release it whether or not this fails. */
+hw_error *hw_crowd_open(hw_target *target, hw_crowd *crowd);
+void hw_crowd_release(hw_crowd *crowd);
+
+hw_error *hw_crowd_find_locks(hw_crowd *crowd);
+hw_error *hw_crowd_measure(hw_crowd *crowd);
+
+/* The only thread that can end a wait, or HW_NOBODY. */
+uint32_t hw_crowd_holder(const hw_crowd *crowd, const hw_wait *wait);
+
+hw_error *hw_crowd_describe(const hw_crowd *crowd, size_t index, hw_arena *arena, hw_thread_info *info);
+
+/* deadlock.c: sets `is_stuck` too. `members` is as in the query. */
+hw_error *hw_find_deadlocks(hw_crowd *crowd, size_t members, hw_arena *arena, hw_threads *answer);
+
+#endif
