@@ -11,9 +11,14 @@
 #define HEAPWRIGHT_H
 
 #include "heapwright/census.h"
+#include "heapwright/leaks.h"
+#include "heapwright/memory.h"
 #include "heapwright/overview.h"
 #include "heapwright/retained.h"
+#include "heapwright/show.h"
+#include "heapwright/stackmap.h"
 #include "heapwright/target.h"
+#include "heapwright/threads.h"
 #include "heapwright/why.h"
 
 #endif

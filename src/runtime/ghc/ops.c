@@ -1,6 +1,7 @@
 #include "runtime/ghc/ghc.h"
 
 #include "runtime/ghc/closures.h"
+#include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/threads.h"
 
@@ -89,4 +90,5 @@ const hw_runtime_ops hw_ghc_ops = {
     .find_threads = hw_ghc_find_threads,
     .facts = hw_ghc_facts,
     .account = hw_ghc_account,
+    .ledger = &hw_ghc_ledger,
 };
