@@ -2,8 +2,18 @@
 
 #include <string.h>
 
-static void print_options(FILE *stream, const cli_option *option) {
+static bool opens_a_target(const cli_command *command) { return strcmp(command->operands, "FILE") != 0; }
+
+static bool applies(const cli_option *option, const cli_command *command) {
+    if (!strcmp(option->name, "limit"))
+        return strcmp(command->name, "snapshot") != 0;
+    return opens_a_target(command) || !strcmp(option->name, "json") || !strcmp(option->name, "help");
+}
+
+static void print_options(FILE *stream, const cli_option *option, const cli_command *filter) {
     for (; option && option->name; option++) {
+        if (filter && !applies(option, filter))
+            continue;
         char form[64], letter[] = {'-', option->letter, ',', ' ', '\0'};
         snprintf(form, sizeof form, "%s--%s %s", option->letter ? letter : "", option->name,
                  option->placeholder ? option->placeholder : "");
@@ -35,8 +45,8 @@ void cli_print_help(FILE *stream, const cli_command *command) {
               "thread:ID.\n",
               stream);
     fputs("\nOptions\n", stream);
-    print_options(stream, command->options);
-    print_options(stream, cli_common_options);
+    print_options(stream, command->options, NULL);
+    print_options(stream, cli_common_options, command);
     fputs("\nExamples\n", stream);
     for (const char *line = command->examples; *line; line += *line == '\n') {
         int length = (int)strcspn(line, "\n");

@@ -68,6 +68,11 @@ void hw_json_bool(hw_json *json, const char *key, bool value) {
     check(json, yajl_gen_bool(json->generator, value));
 }
 
+void hw_json_null(hw_json *json, const char *key) {
+    put_string(json, key);
+    check(json, yajl_gen_null(json->generator));
+}
+
 void hw_json_address(hw_json *json, const char *key, uint64_t address) {
     char text[24];
     snprintf(text, sizeof text, "0x%" PRIx64, address);

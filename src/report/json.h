@@ -25,6 +25,7 @@ void hw_json_strings(hw_json *json, const char *key, const char *const *values, 
 void hw_json_number(hw_json *json, const char *key, uint64_t value);
 void hw_json_decimal(hw_json *json, const char *key, double value);
 void hw_json_bool(hw_json *json, const char *key, bool value);
+void hw_json_null(hw_json *json, const char *key);
 void hw_json_address(hw_json *json, const char *key, uint64_t address);
 void hw_json_root(hw_json *json, hw_root_name root);
 
