@@ -1,6 +1,6 @@
 #include "graph/pool.h"
 
-enum { WORTH_SHARING = 8 };
+enum { PLACES_WORTH_SHARING = 8, POINTERS_WORTH_SHARING = 256 };
 
 void hw_backlog_release(hw_backlog *backlog) {
     free(backlog->places.at);
@@ -26,8 +26,7 @@ static bool split_span(hw_backlog *own, hw_backlog *gift) {
                   (hw_span){span->at + kept * sizeof(uint64_t), span->count - kept, span->hint}))
         return false;
     span->count = kept;
-    if (!kept)
-        *span = own->spans.at[--own->spans.count];
+
     return true;
 }
 
@@ -44,12 +43,13 @@ static bool split_places(hw_u64s *own, hw_u64s *gift) {
 }
 
 void hw_pool_share(hw_pool *pool, hw_backlog *own) {
-    if (!own->spans.count && own->places.count < WORTH_SHARING)
+    bool has_long_span = own->spans.count && own->spans.at->count >= POINTERS_WORTH_SHARING;
+    if (!has_long_span && own->places.count < PLACES_WORTH_SHARING)
         return;
     pthread_mutex_lock(&pool->lock);
     if (!pool->stocked) {
-        pool->stocked = own->spans.count ? split_span(own, &pool->backlog)
-                                         : split_places(&own->places, &pool->backlog.places);
+        pool->stocked = has_long_span ? split_span(own, &pool->backlog)
+                                      : split_places(&own->places, &pool->backlog.places);
         pthread_cond_signal(&pool->changed);
     }
     pthread_mutex_unlock(&pool->lock);

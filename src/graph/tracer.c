@@ -20,6 +20,7 @@ typedef struct tracing_thread {
     uint64_t faults, first_fault;
     hw_u64s nonsense; /* places */
     hw_roots static_roots;
+    const hw_space *recent_space;
     uint64_t recent_statics[RECENT_STATICS];
 } tracing_thread;
 
@@ -77,10 +78,21 @@ HW_INLINE uint64_t *recent_static(tracing_thread *self, uint64_t pointer) {
     return &self->recent_statics[pointer / 16 % RECENT_STATICS];
 }
 
+/* Most static objects lie in one space. */
+static const hw_space *static_space(tracing_thread *self, uint64_t place) {
+    const hw_space *space = self->recent_space;
+    if (place - space->first_place >= space->size >> self->tracer->heap->runtime->granule_shift)
+        self->recent_space = hw_heap_space(self->tracer->heap, place);
+    return self->recent_space;
+}
+
 /* The place of a static object that is yet to be scanned, or HW_NOWHERE. */
 static uint64_t claim_static(tracing_thread *self, uint64_t pointer, uint32_t hint) {
     const hw_heap *heap = self->tracer->heap;
-    uint64_t place = hw_heap_place(heap, pointer);
+    const hw_space *space = self->recent_space;
+    uint64_t offset = pointer - space->start;
+    uint64_t place =
+        heap->direct && offset < space->size ? space->first_place + offset / 8 : hw_heap_place(heap, pointer);
     if (place == HW_NOWHERE || place < heap->heap_places) {
         if (pointer & heap->runtime->pointer_mask)
             fault(self, pointer);
@@ -91,7 +103,18 @@ static uint64_t claim_static(tracing_thread *self, uint64_t pointer, uint32_t hi
     if (!claim(&mark, place))
         return HW_NOWHERE;
     set_hint(heap, place, hint);
+    __builtin_prefetch((const void *)((uintptr_t)space->bytes + offset));
     return place;
+}
+
+/* A static function has a table of its own, somewhere in the code that the runtime last looked at. */
+static void prefetch_static_table(tracing_thread *self, uint64_t place) {
+    const hw_segment *code = self->reader.scan.recent;
+    if (!code || place < self->tracer->heap->heap_places)
+        return;
+    const hw_space *space = static_space(self, place);
+    uint64_t key = hw_load64(space->bytes + (place - space->first_place) * 8);
+    __builtin_prefetch((const void *)((uintptr_t)code->bytes + (key - code->start) - 1));
 }
 
 /* Pushes the referents that are newly marked onto a stack that has room for all, and returns its top. */
@@ -144,7 +167,8 @@ static void follow_static_references(tracing_thread *self, hw_u64s *references) 
 static bool scan_static(tracing_thread *self, uint64_t place) {
     const hw_heap *heap = self->tracer->heap;
     hw_scan *scan = &self->reader.scan;
-    uint64_t address = hw_heap_address(heap, place);
+    const hw_space *space = static_space(self, place);
+    uint64_t address = space->start + ((place - space->first_place) << heap->runtime->granule_shift);
     uint32_t hint = heap->hints.bytes ? ((const uint32_t *)heap->hints.bytes)[place] : 0;
     scan->spans.count = scan->static_references.count = 0;
     if (!heap->runtime->ops->scan_static(heap->runtime, address, hint, scan))
@@ -220,6 +244,8 @@ HW_INLINE void trace_slice_directly(tracing_thread *self, bool alone, bool is_tr
             top = follow(self, &mark, true, span, top);
         } else {
             stack->count = (size_t)(top - bottom);
+            if (end - next > PIPELINE / 2)
+                prefetch_static_table(self, next[PIPELINE / 2]);
             visit_slowly(self, *next);
             reader = hw_quick_reader_of(&self->reader);
             top = make_room(self);
@@ -380,7 +406,10 @@ hw_error *hw_tracer_create(hw_marks *marks, hw_tracer **out) {
         return HW_NO_MEMORY;
     while (tracer->jobs < jobs) {
         tracing_thread *thread = &tracer->threads[tracer->jobs++];
-        *thread = (tracing_thread){.reader.heap = marks->heap, .tracer = tracer, .alone = true};
+        *thread = (tracing_thread){.reader.heap = marks->heap,
+                                   .tracer = tracer,
+                                   .alone = true,
+                                   .recent_space = marks->heap->spaces.at};
         HW_TRY(forget(thread));
     }
     return NULL;

@@ -63,19 +63,23 @@ static hw_error *add_written_pages(transfer *pieces, const hw_segment *segment, 
 static hw_error *add_module_mapping(hw_image *image, hw_work *work, const hw_module *module,
                                     const hw_mapping *mapping, transfer *pieces) {
     hw_segment segment = {mapping->start, mapping->end, NULL};
-    if (module->fd >= 0) {
+    hw_range range = {mapping->start, mapping->end};
+    if (module->fd >= 0 && !mapping->writable) {
         HW_TRY(hw_module_map(image, module, mapping, &segment));
         /* Code is written to only by text relocations and debuggers, and a large one is slow to check. */
-        if (!mapping->executable || mapping->writable)
+        if (!mapping->executable)
             HW_TRY(add_written_pages(pieces, &segment, (hw_range){segment.start, segment.end}));
-    } else {
-        hw_region region;
-        HW_TRY(hw_region_allocate(work, mapping->end - mapping->start, &region));
-        segment.bytes = region.bytes;
-        HW_TRY(hw_image_keep(image, &region));
-        HW_TRY(add_piece(pieces, (hw_range){segment.start, segment.end}, segment.bytes));
+        return segment.bytes ? hw_image_add_segment(image, segment) : NULL;
     }
-    return segment.bytes ? hw_image_add_segment(image, segment) : NULL;
+    /* Data is read, not mapped: much of it will be overwritten in the pause, a fault for each page. */
+    hw_region region;
+    HW_TRY(hw_region_allocate(work, range.end - range.start, &region));
+    segment.bytes = region.bytes;
+    HW_TRY(hw_image_keep(image, &region));
+    ssize_t length = pread(module->fd, segment.bytes, range.end - range.start, (off_t)mapping->file_offset);
+    range.start += length > 0 ? hw_round_up((uint64_t)length, HW_PAGE) : 0;
+    HW_TRY(add_piece(pieces, range, segment.bytes + (range.start - segment.start)));
+    return hw_image_add_segment(image, segment);
 }
 
 hw_error *hw_copy_modules(hw_image *image, hw_work *work) {

@@ -22,7 +22,8 @@ typedef struct hw_copy {
 
 void hw_copy_release(hw_copy *copy);
 
-/* Gives each module's mappings a segment, from its file where we have that, and brings those up to date. */
+/* Gives each module's mappings a segment, from its file where we have that. Writable ones are as the program
+ * started, until hw_copy_run. */
 hw_error *hw_copy_modules(hw_image *image, hw_work *work);
 
 hw_error *hw_copy_prepare(hw_copy *copy, const hw_plan *plan);

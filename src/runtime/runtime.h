@@ -78,7 +78,8 @@ typedef struct hw_scan {
     HW_ARRAY(hw_span) spans;
     hw_u64s static_references;
     bool out_of_memory;
-    const hw_segment *recent; /* for the runtime to remember a look-up in */
+    const hw_segment *recent,
+        *recent_data; /* for the runtime to remember look-ups in: of code, and of data */
 } hw_scan;
 
 void hw_scan_release(hw_scan *scan);

@@ -87,6 +87,12 @@ static uint64_t needed_end(const ghc_runtime *ghc, const ghc_group *group) {
 
 static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
     HW_TRY(HW_APPEND(&plan->windows, ghc->heap));
+    /* A saved image must show where the heap lies, though its first megablocks be free. */
+    HW_EACH(mapping, &ghc->base.image->mappings) {
+        uint64_t megablock = hw_round_up(mapping->start, GHC_MEGABLOCK);
+        if (mapping->writable && hw_range_has(ghc->heap, megablock))
+            HW_TRY(hw_plan_add(plan, ghc->base.image, megablock, GHC_BLOCK));
+    }
     ghc_groups groups;
     hw_ghc_groups_begin(&groups, ghc);
     hw_range run = {0};

@@ -175,23 +175,31 @@ bool hw_ghc_scan(const hw_runtime *runtime, uint64_t address, const hw_type *typ
 
 bool hw_ghc_scan_static(const hw_runtime *runtime, uint64_t address, uint32_t hint, hw_scan *scan) {
     (void)hint;
-    object self = {ghc_of_const(runtime), address, scan, NULL};
+    const ghc_runtime *ghc = ghc_of_const(runtime);
+    const hw_segment *data = scan->recent_data;
+    if (!data || address < data->start || address >= data->end)
+        data = scan->recent_data = hw_segment_at(runtime->image, address);
+    uint64_t room = data ? (data->end - address) / GHC_WORD : 0;
+    const uint8_t *header = room ? data->bytes + (address - data->start) : NULL;
     ghc_info info;
-    if (!ghc_info_of(self.ghc, &scan->recent, address, &info))
+    if (!header || !ghc_info_at(ghc, &scan->recent, hw_load64(header), &info))
         return false;
-    if (info.type == GHC_IND_STATIC)
-        return set_size(&self, GHC_CAF_VALUE, 1) && add_pointers(&self, GHC_CAF_VALUE, 1);
+    bool is_caf = info.type == GHC_IND_STATIC;
     if (info.type == GHC_THUNK_STATIC || info.type == GHC_FUN_STATIC)
         hw_scan_static(scan, ghc_srt(&info));
-    else if (!ghc_is_constructor(info.type))
+    else if (!is_caf && !ghc_is_constructor(info.type))
         return false;
     if (info.type == GHC_THUNK_STATIC || info.type == GHC_CONSTR_NOCAF || !ghc_pointer_words(&info))
         return true;
 
-    uint64_t words = (uint64_t)ghc_pointer_words(&info) + ghc_other_words(&info);
-    if ((field(&self, GHC_PAYLOAD + words * GHC_WORD) & GHC_STATIC_UNTRACED) == GHC_STATIC_UNTRACED)
-        return true;
-    return set_size(&self, GHC_PAYLOAD, words) && add_pointers(&self, GHC_PAYLOAD, ghc_pointer_words(&info));
+    uint64_t first = 1 + ghc->extra_header / GHC_WORD,
+             link = first + ghc_pointer_words(&info) + ghc_other_words(&info);
+    if (link > room)
+        return false;
+    if (is_caf || link == room ||
+        (hw_load64(header + link * GHC_WORD) & GHC_STATIC_UNTRACED) != GHC_STATIC_UNTRACED)
+        hw_scan_pointers(scan, header + first * GHC_WORD, ghc_pointer_words(&info), 0);
+    return true;
 }
 
 uint64_t hw_ghc_resolve(const ghc_runtime *ghc, uint64_t pointer) {

@@ -8,6 +8,7 @@ enum { MAX_CAPABILITIES = 1024, MAX_GENERATIONS = 256 };
 /* The runtime registers more of its own static closures than this as it starts, and never frees them. */
 enum { FIRST_STABLE_POINTERS = 9, INITIAL_STABLE_POINTERS = 64 };
 
+#define RESERVATION ((uint64_t)1 << 40)
 #define MAX_GLOBALS (256 * HW_MIB)
 
 static bool is_plain_memory(const hw_mapping *mapping) {
@@ -21,7 +22,8 @@ static bool starts_with_megablock(const hw_image *image, const hw_mapping *mappi
            hw_image_word(image, ghc_descriptor(first_block) + GHC_BD_START) == first_block;
 }
 
-/* The heap is the used part of one reservation. A debugging runtime punches holes into it. */
+/* The heap is the used part of one reservation. A debugging runtime punches holes into it, which gcore leaves
+ * out. */
 bool hw_ghc_find_heap(ghc_runtime *ghc) {
     const hw_image *image = ghc->base.image;
     const hw_mapping *mapping = image->mappings.at, *end = mapping + image->mappings.count;
@@ -33,9 +35,11 @@ bool hw_ghc_find_heap(ghc_runtime *ghc) {
     if (!ghc->heap.start)
         ghc->heap.start = hw_round_up(mapping->start, GHC_MEGABLOCK);
     ghc->heap.end = hw_round_down(mapping->end, GHC_MEGABLOCK);
-    for (mapping++; mapping < end && mapping->start == mapping[-1].end && is_plain_memory(mapping);
+    for (mapping++;
+         mapping < end && mapping->start - ghc->heap.start < RESERVATION && is_plain_memory(mapping);
          mapping++) {
-        if (mapping->writable && !mapping[-1].writable && !starts_with_megablock(image, mapping))
+        bool follows_hole = !mapping[-1].writable || mapping->start != mapping[-1].end;
+        if (mapping->writable && follows_hole && !starts_with_megablock(image, mapping))
             break;
         if (mapping->writable)
             ghc->heap.end = hw_round_down(mapping->end, GHC_MEGABLOCK);
