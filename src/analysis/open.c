@@ -3,6 +3,7 @@
 
 #include "base/figures.h"
 #include "image/core.h"
+#include "image/symbols.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -17,6 +18,8 @@ enum { CAPTURES = 4 };
 static hw_error *recognise(hw_target *target, const hw_options *options) {
     if (options->symbols)
         HW_TRY(hw_read_symbol_map(&target->image, options->symbols));
+    if (target->image.symbol_map_size)
+        HW_TRY(hw_symbols_load_map(&target->image, options->symbols ? options->symbols : target->name));
     hw_needs needs = {options->with_values, options->with_stacks, options->with_ledger};
     return hw_runtime_recognise(&target->image, needs, &target->runtime);
 }
@@ -24,6 +27,7 @@ static hw_error *recognise(hw_target *target, const hw_options *options) {
 static hw_error *capture(hw_target *target, const hw_process *process, const hw_options *options,
                          const hw_limits *limits) {
     HW_TRY(hw_live_open(process, &target->work, &target->image));
+    target->image.root = hw_arena_format(&target->image.arena, "/proc/%d/root", process->pid);
     if (options->executable || options->sysroot)
         HW_TRY(hw_find_files(&target->image, options));
     HW_TRY(recognise(target, options));

@@ -84,6 +84,8 @@ hw_error *hw_target_trace(hw_target *target, const hw_options *options) {
 hw_error *hw_target_traced(const hw_target *target) {
     if (target->marks.heap)
         return NULL;
+    if (target->runtime->untraceable)
+        return hw_fail(HW_ERROR_UNSUPPORTED, "%s", target->runtime->untraceable);
     return hw_fail(HW_ERROR_UNSUPPORTED, "%s has no heap that can be traced", target->image.program);
 }
 

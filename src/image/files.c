@@ -119,6 +119,7 @@ static bool try_file(hw_image *image, hw_module *module, const char *path) {
     hw_module_release(module);
     module->fd = candidate.fd;
     module->elf = candidate.elf;
+    module->found_at = hw_arena_string(&image->arena, path);
     module->absence = NULL;
     return true;
 }
@@ -146,6 +147,8 @@ hw_error *hw_find_files(hw_image *image, const hw_options *options) {
     struct stat folder;
     if (options->sysroot && (stat(options->sysroot, &folder) || !S_ISDIR(folder.st_mode)))
         return hw_fail(HW_ERROR_USAGE, "the sysroot %s is not a folder", options->sysroot);
+    if (options->sysroot)
+        image->root = hw_arena_string(&image->arena, options->sysroot);
     HW_EACH(module, &image->modules) {
         if (module->is_executable && options->executable && !try_file(image, module, options->executable))
             return hw_fail(HW_ERROR_TARGET, "wrong executable for %s: %s", image->program, module->absence);

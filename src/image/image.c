@@ -2,6 +2,7 @@
 
 #include "image/module.h"
 #include "image/process.h"
+#include "image/symbols.h"
 
 void hw_ranges_merge(hw_ranges *ranges) {
     HW_SORT(ranges, hw_compare_keys);
@@ -26,6 +27,7 @@ uint64_t hw_ranges_overlap(const hw_ranges *a, const hw_ranges *b) {
 }
 
 void hw_image_release(hw_image *image) {
+    hw_symbols_destroy(image->symbols);
     HW_EACH(module, &image->modules) { hw_module_release(module); }
     HW_EACH(region, &image->storage) { hw_region_release(region); }
     free(image->mappings.at);

@@ -45,8 +45,9 @@ typedef struct hw_segment {
 typedef struct hw_module {
     hw_range range;
     const char *path;
-    uint64_t bias; /* run-time address minus the file's */
-    hw_range data; /* all that is writable, the zero-filled part too */
+    const char *found_at; /* where its file was opened, if that was searched for */
+    uint64_t bias;        /* run-time address minus the file's */
+    hw_range data;        /* all that is writable, the zero-filled part too */
     hw_range zeroed;
     bool is_executable;
     int fd;              /* -1 without the file, and in a snapshot */
@@ -66,6 +67,7 @@ typedef struct hw_image {
     bool has_residency;
     hw_ranges resident_pages; /* of the mappings that have no file */
 
+    const char *root;           /* a folder that stands for the target's "/", or NULL */
     struct hw_symbols *symbols; /* image/symbols.h */
     const char *symbol_map;     /* the user's, as text with no final NUL */
     size_t symbol_map_size;
