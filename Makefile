@@ -9,6 +9,7 @@ PYTHON = HEAPWRIGHT=$${HEAPWRIGHT:-$(abspath $(BUILD))/heapwright} python3 -B
 .PHONY: all demo test test-sanitized bench lint clean
 
 all:
+	@test -e $(BUILD)/compile_commands.json || scripts/install-packages build
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $$(nproc)
 
