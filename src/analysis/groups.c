@@ -211,6 +211,7 @@ static hw_error *run_pass(pass *state) {
     hw_error *error = NULL;
     for (classifier *worker = workers; !error && worker < workers + jobs; worker++) {
         worker->reader.heap = &groups->target->heap;
+        worker->reader.scan.wants_size_only = true;
         error = hw_reader_reset(&worker->reader);
     }
     pthread_mutex_init(&state->lock, NULL);

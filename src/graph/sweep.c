@@ -89,6 +89,12 @@ static edge *sweep_slowly(sweeper *self, uint64_t place, uint32_t object, edge *
     if (!type)
         return end;
     set_type(tree->labels, object, type->id);
+    /* Large objects defeat the processor's own prefetching, but pages of them tend to be laid out alike. */
+    if (self->reader.scan.spans.count && lens.heap->direct) {
+        const uint8_t *starts[] = {lens.bytes + place * 8, self->reader.scan.spans.at->at};
+        for (size_t i = 0; i < 2 * HW_COUNT(starts); i++)
+            __builtin_prefetch((const void *)((uintptr_t)starts[i / 2] + 2 * HW_PAGE + i % 2 * 64));
+    }
     HW_EACH(span, &self->reader.scan.spans) {
         for (uint64_t i = 0; i < span->count; i++) {
             uint64_t target =

@@ -107,14 +107,23 @@ static uint64_t claim_static(tracing_thread *self, uint64_t pointer, uint32_t hi
     return place;
 }
 
-/* A static function has a table of its own, somewhere in the code that the runtime last looked at. */
-static void prefetch_static_table(tracing_thread *self, uint64_t place) {
+/* Asks for what a slow visit needs beyond the object's first bytes, which have arrived by now. */
+static void prefetch_further(tracing_thread *self, const hw_lens *lens, uint64_t place) {
     const hw_segment *code = self->reader.scan.recent;
-    if (!code || place < self->tracer->heap->heap_places)
-        return;
-    const hw_space *space = static_space(self, place);
-    uint64_t key = hw_load64(space->bytes + (place - space->first_place) * 8);
-    __builtin_prefetch((const void *)((uintptr_t)code->bytes + (key - code->start) - 1));
+    if (place + HW_QUICK_WORDS < lens->places) {
+        const uint8_t *object = lens->bytes + place * 8;
+        uintptr_t far =
+            (uintptr_t)lens->bytes + (hw_load64(object + lens->heap->runtime->far_field) - lens->start);
+        __builtin_prefetch(object + 64);
+        __builtin_prefetch(object + 128);
+        __builtin_prefetch((const void *)far);
+        __builtin_prefetch((const void *)(far + 64));
+    } else if (place >= lens->places && code) {
+        /* A static function has a table of its own, probably in the code that the runtime last looked at. */
+        const hw_space *space = static_space(self, place);
+        uint64_t key = hw_load64(space->bytes + (place - space->first_place) * 8);
+        __builtin_prefetch((const void *)((uintptr_t)code->bytes + (key - code->start) - 1));
+    }
 }
 
 /* Pushes the referents that are newly marked onto a stack that has room for all, and returns its top. */
@@ -245,7 +254,7 @@ HW_INLINE void trace_slice_directly(tracing_thread *self, bool alone, bool is_tr
         } else {
             stack->count = (size_t)(top - bottom);
             if (end - next > PIPELINE / 2)
-                prefetch_static_table(self, next[PIPELINE / 2]);
+                prefetch_further(self, &mark.lens, next[PIPELINE / 2]);
             visit_slowly(self, *next);
             reader = hw_quick_reader_of(&self->reader);
             top = make_room(self);

@@ -77,6 +77,7 @@ typedef struct hw_scan {
     uint64_t size;
     HW_ARRAY(hw_span) spans;
     hw_u64s static_references;
+    bool wants_size_only; /* then the runtime may leave the rest out */
     bool out_of_memory;
     const hw_segment *recent,
         *recent_data; /* for the runtime to remember look-ups in: of code, and of data */
@@ -146,8 +147,10 @@ typedef struct hw_runtime {
     hw_spaces heap;    /* sorted; where the objects that count lie */
     hw_spaces statics; /* sorted; objects there are traced, but not counted */
     hw_roots roots;
-    unsigned granule_shift;  /* objects start at multiples of 1 << this, from their space's start */
-    uint64_t pointer_mask;   /* takes the tags off */
+    unsigned granule_shift; /* objects start at multiples of 1 << this, from their space's start */
+    uint64_t pointer_mask;  /* takes the tags off */
+    uint32_t
+        far_field; /* if not 0, where an irregular object may point to the part of it that is scanned first */
     bool header_is_key;      /* an object's first word is its type's key, so `type_key` is not needed */
     bool has_hints;          /* an object's type follows from what refers to it */
     bool forwards;           /* pointers must go through `canonical` */

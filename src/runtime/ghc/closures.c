@@ -92,7 +92,8 @@ static bool scan_stack(object *self) {
         return false;
     self->scan->size = chunk.size;
     const uint8_t *bytes = ghc_at(self->ghc, self->address, chunk.size);
-    return hw_ghc_scan_frames(self->ghc, bytes + (chunk.trusted - self->address), bytes + chunk.size,
+    return self->scan->wants_size_only ||
+           hw_ghc_scan_frames(self->ghc, bytes + (chunk.trusted - self->address), bytes + chunk.size,
                               self->scan);
 }
 

@@ -49,6 +49,7 @@ static hw_error *open_image(hw_runtime *runtime) {
     runtime->granule_shift = 3;
     runtime->pointer_mask = ~GHC_TAG_MASK;
     runtime->header_is_key = true;
+    runtime->far_field = (uint32_t)ghc->extra_header + GHC_STACK_SP;
     runtime->forwards = ghc->collecting;
     HW_TRY(list_spaces(ghc));
     HW_TRY(hw_ghc_list_roots(ghc));
