@@ -5,7 +5,6 @@
 #include "report/text.h"
 
 #include <inttypes.h>
-#include <yajl/yajl_gen.h>
 
 enum { FIGURE_COLUMNS = 45 };
 
@@ -35,11 +34,6 @@ static hw_error *list_functions(const hw_stackmap *map, const hw_stackmap_view *
     return NULL;
 }
 
-static void json_null(hw_json *json, const char *key) {
-    hw_json_string(json, NULL, key);
-    yajl_gen_null(json->generator);
-}
-
 static void json_table(hw_json *json, const hw_stackmap_table *table) {
     hw_json_open_object(json, NULL);
     hw_json_number(json, "version", table->version);
@@ -60,10 +54,10 @@ static void json_function(hw_json *json, const hw_stackmap *map, const hw_stackm
     if (function->name)
         hw_json_string(json, "name", function->name);
     else
-        json_null(json, "name");
+        hw_json_null(json, "name");
     hw_json_address(json, "address", function->address);
     if (function->stack_size == HW_DYNAMIC_STACK)
-        json_null(json, "stack_size");
+        hw_json_null(json, "stack_size");
     else
         hw_json_number(json, "stack_size", function->stack_size);
     hw_json_number(json, "table", function->table);

@@ -20,7 +20,9 @@ static const register_run X86_64[] = {
 };
 
 static const register_run AARCH64[] = {
-    ONE(31, "sp"), RUN(0, 30, "x", 0), RUN(48, 63, "p", 0), RUN(64, 95, "v", 0), RUN(96, 127, "z", 0),
+    ONE(31, "sp"),
+    RUN(0, 30, "x", 0),
+    RUN(64, 95, "v", 0),
 };
 
 static const register_run RISCV[] = {
