@@ -6,18 +6,20 @@
 #define MAX_STACK (1024 * HW_MIB)
 enum { MAX_SIGNAL_FRAMES = 64 };
 
-static hw_range used_stack(const hw_image *image, const hw_os_thread *thread) {
-    uint64_t sp = thread->registers.value[HW_RSP];
+static hw_range used_stack(const hw_image *image, uint64_t sp) {
     const hw_mapping *mapping = hw_mapping_at(image, sp);
     return mapping ? (hw_range){sp, sp + hw_min(mapping->end - sp, MAX_STACK)} : (hw_range){0};
 }
 
+hw_error *hw_plan_stack_from(const hw_image *image, uint64_t sp, hw_plan *plan) {
+    hw_range stack = used_stack(image, sp);
+    uint64_t start = hw_mapping_at(image, sp - HW_RED_ZONE) ? sp - HW_RED_ZONE : sp;
+    return stack.end ? hw_plan_add(plan, image, start, stack.end - start) : NULL;
+}
+
 hw_error *hw_plan_native_stacks(const hw_image *image, hw_plan *plan) {
     HW_EACH(thread, &image->threads) {
-        hw_range stack = used_stack(image, thread);
-        if (stack.end)
-            HW_TRY(
-                hw_plan_add(plan, image, stack.start - HW_RED_ZONE, stack.end - stack.start + HW_RED_ZONE));
+        HW_TRY(hw_plan_stack_from(image, thread->registers.value[HW_RSP], plan));
     }
     return NULL;
 }
@@ -49,7 +51,7 @@ static const char *name_system_call(int number, hw_arena *arena) {
 }
 
 hw_thread hw_describe_os_thread(const hw_image *image, const hw_os_thread *thread, hw_arena *arena) {
-    hw_range stack = used_stack(image, thread);
+    hw_range stack = used_stack(image, thread->registers.value[HW_RSP]);
     bool waits = thread->system_call >= 0;
     return (hw_thread){.id = (uint64_t)thread->id,
                        .handle = (uint64_t)(thread - image->threads.at),
@@ -73,7 +75,7 @@ hw_error *hw_walk_native(const hw_image *image, hw_native_walk *native, hw_walk 
         bool innermost = step == HW_UNWOUND_SIGNAL;
         hw_frame frame = hw_native_frame(native->registers.value[HW_PC], innermost);
         signals += innermost;
-        step = hw_unwind(native->cache, image, &native->registers, innermost);
+        native->ended = step = hw_unwind(native->cache, image, &native->registers, innermost);
         if (walk->enough || (step == HW_UNWOUND_NO_TABLE && native->ends_in_own_code))
             return NULL;
         HW_TRY(walk->visit(walk, &frame));

@@ -5,6 +5,9 @@
 #include "image/unwind.h"
 #include "runtime/stack.h"
 
+/* Adds a stack from `sp` up. */
+hw_error *hw_plan_stack_from(const hw_image *image, uint64_t sp, hw_plan *plan);
+
 /* Adds the used part of each OS thread's stack. */
 hw_error *hw_plan_native_stacks(const hw_image *image, hw_plan *plan);
 
@@ -22,6 +25,7 @@ typedef struct hw_native_walk {
     hw_registers registers; /* in: the innermost frame's; out: those of the frame where the walk ended */
     bool ends_in_own_code;  /* code without unwind tables is the runtime's own: neither visited nor a fault */
     uint64_t visited;
+    hw_unwound ended; /* the last step */
 } hw_native_walk;
 
 hw_error *hw_walk_native(const hw_image *image, hw_native_walk *native, hw_walk *walk);
