@@ -2,6 +2,7 @@
 #ifndef HW_RUNTIME_GHC_GHC_H
 #define HW_RUNTIME_GHC_GHC_H
 
+#include "base/map.h"
 #include "runtime/ghc/layout.h"
 #include "runtime/ghc/versions.h"
 #include "runtime/runtime.h"
@@ -38,6 +39,9 @@ typedef struct ghc_runtime {
     HW_ARRAY(ghc_running) running;
     uint64_t main_thread;
     struct ghc_namer *namer; /* names.c makes it on first use */
+    hw_map labels;           /* labels.c: from a thread's id to its label's address */
+    hw_map unyielding;       /* stalls.c: capabilities that were seen to ignore the scheduler */
+    bool was_watched;
 } ghc_runtime;
 
 static inline ghc_runtime *ghc_of(hw_runtime *runtime) { return (ghc_runtime *)runtime; }

@@ -21,6 +21,8 @@ static void release(hw_runtime *runtime) {
     free(ghc->consulted.at);
     free(ghc->capabilities.at);
     free(ghc->running.at);
+    hw_map_clear(&ghc->labels);
+    hw_map_clear(&ghc->unyielding);
 }
 
 static hw_error *list_spaces(ghc_runtime *ghc) {
