@@ -78,7 +78,7 @@ typedef struct hw_datum {
 
 typedef struct hw_anatomy {
     hw_arena *arena; /* these two are set by the caller, as in a view */
-    uint64_t width;  /* elements that are wanted of a list */
+    uint64_t width;  /* elements that are wanted of a list; with 0, no fields are wanted at all */
 
     uint64_t address, size;
     const char *kind, *name;

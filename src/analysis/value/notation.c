@@ -272,17 +272,16 @@ static void spell_whole(writer *self) {
         return;
     }
     open_group(self, "", 0);
-    open_group(self, "let ", 0);
+    put_text(self, "let ");
     for (uint32_t index = 0; index < self->terms.all.count; index++) {
         const hw_term *term = term_at(self, index);
         if (!term->binding)
             continue;
         if (term->binding > 1)
-            put(self, HW_TOKEN_BREAK, 0, "; ");
+            put(self, HW_TOKEN_BREAK, sizeof "let", "; ");
         put_text(self, FORMAT(self, "%s = ", binding_name(self, term)));
         put_term(self, index, DEFINITION);
     }
-    close_group(self, "");
     put(self, HW_TOKEN_BREAK, 0, " ");
     put_text(self, "in ");
     put_term(self, 0, ALONE);

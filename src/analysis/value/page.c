@@ -43,7 +43,7 @@ static hw_error *write_lines(const hw_tokens *tokens, const uint64_t *needs, uns
             fputs(token->text, out);
             column += width_of(token);
         } else {
-            column = current.indent;
+            column = current.indent + token->number;
             fprintf(out, "\n%*s", (int)column, "");
         }
     }

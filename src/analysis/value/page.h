@@ -9,7 +9,7 @@ typedef enum hw_token_kind {
     HW_TOKEN_TEXT,
     HW_TOKEN_OPEN, /* its lines are indented by `number` from where it begins */
     HW_TOKEN_CLOSE,
-    HW_TOKEN_BREAK, /* `text`, or a new line if its group does not fit */
+    HW_TOKEN_BREAK, /* `text`, or a new line, `number` further in, if its group does not fit */
     HW_TOKEN_FILL,  /* `text`, or a new line if what follows does not fit */
 } hw_token_kind;
 
