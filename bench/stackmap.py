@@ -12,6 +12,7 @@ from tests.harness import llvm, product
 FUNCTIONS, CALLS, ROOTS = 10_000, 25, 3
 RUNS = 5
 SHARE_ALLOWED = 0.5
+FORMS: dict[str, list[str]] = {"text": [], "json": ["--json"], "summary": ["--summary"]}
 
 
 def milliseconds(command: Sequence[str | Path]) -> float:
@@ -32,7 +33,7 @@ def main() -> None:
     print(f"stack maps: {table['bytes'] / 1e6:.0f} MB, {table['record_count']:,} records"
           + "".join(f", llvm-readobj {version} {taken:.0f} ms" for version, taken in theirs.items()))
     allowed = SHARE_ALLOWED * min(theirs.values())
-    for name, options in {"text": [], "json": ["--json"], "summary": ["--summary"]}.items():
+    for name, options in FORMS.items():
         ours = milliseconds(product.command("stackmap", path, *options))
         print(f"  {name:8} {against(ours, allowed)}", flush=True)
 
