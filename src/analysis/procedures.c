@@ -98,7 +98,8 @@ static hw_error *collect(hw_walk *walk, const hw_frame *frame) {
     if (number == self->matches.count)
         HW_TRY(
             HW_APPEND(&self->matches, hw_procedure_matches(&self->procedures.names.at[number], self->what)));
-    if (!self->matches.at[number] || frame->flags & HW_FRAME_NATIVE || !runtime->ops->stacks->slots)
+    if (!self->matches.at[number] || frame->flags & (HW_FRAME_NATIVE | HW_FRAME_UNKNOWN_SLOTS) ||
+        !runtime->ops->stacks->slots)
         return NULL;
     self->found = true;
     HW_SCOPED_ARENA hw_arena scratch = {0};

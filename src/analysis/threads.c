@@ -258,11 +258,14 @@ static hw_error *find_stalls(builder *self, const hw_wait_ops *ops, hw_threads *
     return NULL;
 }
 
-hw_error *hw_build_threads(hw_target *target, const hw_threads_query *query, hw_arena *arena,
+hw_error *hw_build_threads(hw_target *target, const hw_threads_query *asked, hw_arena *arena,
                            hw_threads *answer) {
     const hw_runtime_ops *runtime = target->runtime->ops;
     if (!runtime->stacks)
         return hw_fail(HW_ERROR_UNSUPPORTED, "the stacks of a %s program cannot be read", runtime->title);
+    hw_threads_query adjusted = *asked;
+    const hw_threads_query *query = &adjusted;
+    adjusted.stack.unfold |= asked->stack.locals && runtime->stacks->locals_are_roots;
     if (query->stack.choice_points && !runtime->stacks->has_choice_points)
         return hw_fail(HW_ERROR_UNSUPPORTED, "a %s program has no choice points", runtime->title);
     HW_SCOPED(release_builder)

@@ -75,11 +75,11 @@ static void put_run(const hw_output *output, columns widths, const hw_stack_line
         if (remarks[i])
             hw_put(output, HW_PLAIN, "  (%s)", remarks[i]);
     put_detail(output, line);
+    if (line->locals_unknown)
+        hw_put(output, HW_DIM, "  (what it holds is unknown)");
+    else if (line->local_count && line->count > 1)
+        hw_put(output, HW_DIM, "  (the innermost holds)");
     hw_put(output, HW_PLAIN, "\n");
-    if (line->locals_unknown) {
-        put_margin(output, widths, NULL, bracket);
-        hw_put(output, HW_WARNING, "    what it holds is unknown\n");
-    }
     for (size_t i = 0; i < line->local_count; i++) {
         put_margin(output, widths, NULL, bracket);
         put_local(output, &line->locals[i]);

@@ -88,6 +88,11 @@ static void put_group(const hw_output *output, const hw_thread_group *group, boo
     if (group->count == 1 && group->threads->os_thread &&
         (uint64_t)group->threads->os_thread != group->threads->id)
         hw_put(output, HW_DIM, ", on OS thread %d", group->threads->os_thread);
+    bool has_locals = false;
+    for (size_t i = 0; i < group->stack.line_count; i++)
+        has_locals |= group->stack.lines[i].local_count > 0;
+    if (has_locals && group->count > 1)
+        hw_put(output, HW_DIM, "; the values are thread %" PRIu64 "'s", group->threads->id);
     hw_put(output, HW_PLAIN, "\n");
     hw_put_stack(output, &group->stack);
 }

@@ -83,6 +83,7 @@ typedef HW_ARRAY(hw_slot) hw_slots;
 
 typedef struct hw_stack_ops {
     bool has_choice_points;
+    bool locals_are_roots;   /* then all of them matter, so asking for them unfolds frames and threads */
     bool hides_higher_order; /* not every such frame is marked, so a clique must show real repetition */
 
     /* Appends every unfinished thread. */

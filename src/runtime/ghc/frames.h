@@ -17,6 +17,11 @@ typedef struct ghc_frame {
 bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at, const uint8_t *end,
                   ghc_frame *frame);
 
+/* An underflow frame's next chunk, or a catch frame's handler. */
+static inline uint64_t ghc_last_slot(const ghc_frame *frame) {
+    return hw_load64(frame->at + (frame->words - 1) * GHC_WORD);
+}
+
 void hw_ghc_scan_frame(const ghc_frame *frame, hw_scan *scan);
 bool hw_ghc_scan_frames(const ghc_runtime *ghc, const uint8_t *at, const uint8_t *end, hw_scan *scan);
 
@@ -29,5 +34,33 @@ typedef struct ghc_chunk {
 
 /* Only the slots are known to be in the image. */
 bool hw_ghc_chunk(const ghc_runtime *ghc, uint64_t stack, ghc_chunk *chunk);
+
+enum { GHC_STACK_WINDOW = 8192 };
+
+/* Goes down a whole stack, passing over the frames that join its chunks. In a running process it reads a
+ * window at a time, and frames that a function lays out come without their bitmaps. */
+typedef struct ghc_stack {
+    const ghc_runtime *ghc;
+    uint8_t *window; /* for a running process */
+    const hw_segment *code;
+    const uint8_t *at, *end; /* the bytes at hand */
+    hw_range rest;           /* of the chunk */
+    uint64_t allowance;      /* bytes; it ends a chain of chunks that is cyclic */
+    bool is_whole;           /* the stop frame has been reached */
+    ghc_frame frame;
+    uint64_t frame_address;
+} ghc_stack;
+
+/* `window` has room for GHC_STACK_WINDOW bytes. */
+void hw_ghc_stack_open(ghc_stack *stack, const ghc_runtime *ghc, uint64_t thread, uint8_t *window);
+
+/* For a thread of a running process that is in Haskell code: starts at the first whole frame from `sp` up. */
+bool hw_ghc_stack_open_at(ghc_stack *stack, const ghc_runtime *ghc, uint64_t thread, uint64_t sp,
+                          uint8_t *window);
+
+bool hw_ghc_stack_next(ghc_stack *stack);
+
+/* Passes over the frames in this chunk that return to the same place as the last one, and counts them. */
+uint64_t hw_ghc_stack_skip_repeats(ghc_stack *stack);
 
 #endif

@@ -3,35 +3,50 @@
 #include "runtime/ghc/info.h"
 
 #define NATIVE_STACK_DEPTH (256 * HW_KIB)
-enum { MAX_LABEL = 256, MAX_SPARKS = 1 << 28 };
+enum { MAX_SPARKS = 1 << 28 };
 
 static uint64_t narrow(uint64_t word, unsigned bytes) {
     return bytes < 8 ? word % ((uint64_t)1 << 8 * bytes) : word;
 }
 
 uint64_t hw_ghc_thread_id(const ghc_runtime *ghc, uint64_t thread) {
-    return narrow(ghc_field(ghc, thread, ghc->release->thread.block_info + GHC_WORD),
+    return narrow(ghc_peek(ghc, thread, ghc->release->thread.block_info + GHC_WORD),
                   ghc->release->thread.id_width);
 }
 
 uint32_t hw_ghc_why_blocked(const ghc_runtime *ghc, uint64_t thread) {
-    return (uint32_t)narrow(ghc_field(ghc, thread, ghc->release->thread.why_blocked),
+    return (uint32_t)narrow(ghc_peek(ghc, thread, ghc->release->thread.why_blocked),
                             ghc->release->thread.why_blocked_width);
 }
 
 bool hw_ghc_is_finished(const ghc_runtime *ghc, uint64_t thread) {
-    uint16_t what_next = (uint16_t)ghc_field(ghc, thread, GHC_TSO_WHAT_NEXT);
+    uint16_t what_next = (uint16_t)ghc_peek(ghc, thread, GHC_TSO_WHAT_NEXT);
     return what_next == GHC_THREAD_KILLED || what_next == GHC_THREAD_COMPLETE;
 }
 
 const char *hw_ghc_thread_label(const ghc_runtime *ghc, uint64_t thread, hw_arena *arena) {
+    const hw_image *image = ghc->base.image;
     uint16_t field = ghc->release->thread.label;
-    uint64_t array = field ? ghc_follow(ghc, ghc_field(ghc, thread, field)) : 0;
-    if (!array || ghc_type_of(ghc, array) != GHC_ARR_WORDS)
+    uint64_t start, length = 0;
+    char text[GHC_MAX_LABEL];
+    if (field) {
+        uint64_t array = ghc_peek_pointer(ghc, ghc_peek(ghc, thread, field));
+        ghc_info info;
+        if (!array || !ghc_info_at(ghc, NULL, ghc_word(ghc, array), &info) || info.type != GHC_ARR_WORDS)
+            return NULL;
+        start = array + ghc->extra_header + GHC_PAYLOAD + GHC_WORD;
+        length = hw_min(ghc_peek(ghc, array, GHC_PAYLOAD), sizeof text);
+        return hw_image_read(image, start, text, length) ? hw_arena_escaped(arena, text, length) : NULL;
+    }
+    if (!hw_map_get(&ghc->labels, hw_ghc_thread_id(ghc, thread), &start))
         return NULL;
-    uint64_t length = hw_min(ghc_field(ghc, array, GHC_PAYLOAD), MAX_LABEL);
-    const uint8_t *text = ghc_at(ghc, array + ghc->extra_header + GHC_PAYLOAD + GHC_WORD, length);
-    return text ? hw_arena_escaped(arena, (const char *)text, length) : NULL;
+    /* The page after a string may not be there. */
+    for (uint64_t part; length < sizeof text && !memchr(text, 0, length); length += part) {
+        part = hw_min(sizeof text - length, HW_PAGE - (start + length) % HW_PAGE);
+        if (!hw_image_read(image, start + length, text + length, part))
+            return NULL;
+    }
+    return hw_arena_escaped(arena, text, strnlen(text, length));
 }
 
 hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses) {

@@ -4,6 +4,22 @@
 
 #include "runtime/ghc/ghc.h"
 
+enum { GHC_MAX_LABEL = 256 };
+
+/* As ghc_field and ghc_follow, but on a running process too. */
+static inline uint64_t ghc_peek(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
+    return ghc->heap_bytes ? ghc_field(ghc, closure, offset)
+                           : ghc_word(ghc, closure + ghc->extra_header + offset);
+}
+
+static inline uint64_t ghc_peek_pointer(const ghc_runtime *ghc, uint64_t pointer) {
+    return ghc->heap_bytes ? ghc_follow(ghc, pointer) : pointer & ~GHC_TAG_MASK;
+}
+
+hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses);
+
+/* The rest work on a running process too. */
+
 uint64_t hw_ghc_thread_id(const ghc_runtime *ghc, uint64_t thread);
 uint32_t hw_ghc_why_blocked(const ghc_runtime *ghc, uint64_t thread);
 bool hw_ghc_is_finished(const ghc_runtime *ghc, uint64_t thread);
@@ -11,9 +27,14 @@ bool hw_ghc_is_finished(const ghc_runtime *ghc, uint64_t thread);
 /* Safe to print; NULL if it has none. */
 const char *hw_ghc_thread_label(const ghc_runtime *ghc, uint64_t thread, hw_arena *arena);
 
-hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses);
+/* Up to 9.0 only a debugging runtime does. */
+static inline bool hw_ghc_keeps_labels(const ghc_runtime *ghc) {
+    return ghc->debugging || ghc->release->major * 100 + ghc->release->minor > 900;
+}
 
-/* The rest work on a running process too. */
+/* labels.c: before 9.6 the runtime keeps labels in a table of its own. Fills `ghc->labels`, and adds what was
+ * read to `plan` unless that is NULL. */
+hw_error *hw_ghc_find_labels(ghc_runtime *ghc, hw_plan *plan);
 
 bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability);
 

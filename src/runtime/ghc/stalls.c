@@ -1,0 +1,106 @@
+/* The scheduler stops a thread by making its next heap check fail. Code that makes none ignores that: a loop
+ * that never allocates, or an unsafe foreign call. The request is normally served within microseconds. */
+#include "runtime/ghc/stacks.h"
+
+#include "base/clock.h"
+#include "runtime/ghc/threads.h"
+
+#define WATCH_SECONDS 0.25
+#define WATCH_INTERVAL 0.0005
+
+enum { FLAGS_AFTER_WEAK_POINTERS = 16 };
+
+/* Two ints: the timer's request to switch threads, and another capability's request to collect. */
+static uint64_t requests(const ghc_runtime *ghc, uint64_t capability) {
+    return hw_ghc_is_in_haskell(ghc, capability)
+               ? ghc_word(ghc,
+                          capability + ghc->release->capability_weak_pointers + FLAGS_AFTER_WEAK_POINTERS)
+               : 0;
+}
+
+/* Changes when the capability has been back to the scheduler; 0 if it has not been asked to. */
+static uint64_t progress(const ghc_runtime *ghc, uint64_t capability) {
+    if (!requests(ghc, capability))
+        return 0;
+    return ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD) +
+           (ghc_word(ghc, capability + GHC_CAP_CURRENT_NURSERY) << 12) +
+           ((uint64_t)(uint16_t)ghc_generation_word(ghc, 0, GHC_GEN_COLLECTIONS) << 47);
+}
+
+hw_error *hw_ghc_watch_for_stalls(ghc_runtime *ghc) {
+    ghc->was_watched = true;
+    HW_EACH(capability, &ghc->capabilities) {
+        HW_TRY(hw_map_put(&ghc->unyielding, *capability, progress(ghc, *capability) / 2));
+    }
+    for (double until = hw_now() + WATCH_SECONDS; hw_now() < until; hw_sleep(WATCH_INTERVAL)) {
+        bool any = false;
+        HW_EACH(capability, &ghc->capabilities) {
+            uint64_t before = 0;
+            hw_map_get(&ghc->unyielding, *capability, &before);
+            if (before && before == progress(ghc, *capability) / 2)
+                any = true;
+            else
+                HW_TRY(hw_map_put(&ghc->unyielding, *capability, 0));
+        }
+        if (!any)
+            break;
+    }
+    return NULL;
+}
+
+bool hw_ghc_is_in_c(const ghc_runtime *ghc, const hw_os_thread *thread) {
+    hw_registers registers = thread->registers;
+    return thread->system_call >= 0 ||
+           hw_unwind(NULL, ghc->base.image, &registers, true) != HW_UNWOUND_NO_TABLE;
+}
+
+/* Whether a thread of the program's needs this capability to go on, now or as soon as its wait ends. */
+static bool is_wanted(const ghc_runtime *ghc, uint64_t capability) {
+    uint64_t current = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
+    HW_SCOPED_ARENA hw_arena labels = {0};
+    HW_EACH(root, &ghc->base.roots) {
+        if (root->kind != HW_ROOT_THREAD || root->holder || root->address == current ||
+            ghc_field(ghc, root->address, ghc->release->thread.bound + GHC_WORD) != capability)
+            continue;
+        hw_thread thread = {.address = root->address};
+        hw_ghc_thread_state(ghc, &thread);
+        if (!thread.is_blocked &&
+            !hw_ghc_is_manager(ghc, root->detail, hw_ghc_thread_label(ghc, root->address, &labels)))
+            return true;
+    }
+    return false;
+}
+
+hw_error *hw_ghc_hogs(hw_runtime *runtime, hw_hogs *hogs) {
+    static const char *const SUMMARIES[2][2] = {
+        {"is in a loop that never allocates, so no other thread can run on its capability",
+         "is in a loop that never allocates, while the others wait to collect"},
+        {"is in an unsafe foreign call, so no other thread can run on its capability",
+         "is in an unsafe foreign call, while the others wait to collect"}};
+    const ghc_runtime *ghc = ghc_of(runtime);
+    HW_EACH(capability, &ghc->capabilities) {
+        uint64_t before = 0;
+        hw_map_get(&ghc->unyielding, *capability, &before);
+        bool is_confirmed = before && before == progress(ghc, *capability) / 2;
+        bool holds_up_collection = requests(ghc, *capability) >> 32;
+        if (!requests(ghc, *capability) || (ghc->was_watched && !is_confirmed) ||
+            (!holds_up_collection && !is_wanted(ghc, *capability)))
+            continue;
+        int owner;
+        HW_TRY(hw_ghc_capability_owner(ghc, *capability, NULL, &owner));
+        const hw_os_thread *os_thread = hw_os_thread_of(runtime->image, owner);
+        bool is_foreign = os_thread && hw_ghc_is_in_c(ghc, os_thread);
+        HW_TRY(HW_APPEND(
+            hogs,
+            (hw_hog){
+                .thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD),
+                .kind = is_foreign ? "unsafe-foreign-call" : "non-allocating-loop",
+                .summary = SUMMARIES[is_foreign][holds_up_collection],
+                .remedy =
+                    is_foreign
+                        ? "Import a function that can block or take long as safe, and link with -threaded."
+                        : "Compile the loop's module with -fno-omit-yields.",
+                .is_confirmed = is_confirmed}));
+    }
+    return NULL;
+}
