@@ -161,6 +161,20 @@ class Spooling(BusyCase):
         self.assertEqual(os.listdir(folder), [])
         self.assert_runs_on(target)
 
+    @for_each({"roomy": (4000, False), "tight": (600, True)})
+    def test_cgroup_limit(self, case):
+        """The cgroup's files are a mock, in a mount namespace of heapwright's own."""
+        megabytes, spooled = case
+        if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
+            self.skipTest("no mount namespace can be made")
+        mock = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && echo {megabytes}000000 >memory.max &&
+            echo 520000000 >memory.current && echo inactive_file 0 >memory.stat && exec "$@" """
+        target = self.start_busy(megabytes=64)
+        census = product.census(target.pid, under=["unshare", "-m", "sh", "-c", mock, "sh"],
+                                env={**os.environ, "TMPDIR": self.scratch(build.CACHE, in_memory=False)})
+        self.assertEqual(census["target"]["spooled"], spooled)
+        self.assert_right(census)
+
     def test_tmpfs_is_refused(self):
         folder = self.scratch("/dev/shm", in_memory=True)
         target = self.start_busy(megabytes=64)
