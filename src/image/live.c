@@ -39,8 +39,9 @@ hw_error *hw_live_open(const hw_process *process, hw_work *work, hw_image *image
         module->fd =
             hw_process_open_file(process, hw_mapping_at(image, module->range.start), &module->is_executable);
         const char *name = strrchr(module->path, '/') + 1;
+        const char *end = strstr(name, " (deleted)");
         if (module->is_executable)
-            image->program = hw_arena_escaped(&image->arena, name, strlen(name));
+            image->program = hw_arena_escaped(&image->arena, name, end ? (size_t)(end - name) : strlen(name));
     }
     return hw_copy_modules(image, work);
 }

@@ -19,7 +19,7 @@ OTHER_GHCS = ["8.10.7", "9.2.8", "9.6.7", "9.8.4", "9.10.2", "9.12.1"]
 
 # An idle collection would change the heap between two looks at it.
 GHC_FLAGS = ["-O", "-rtsopts", "-with-rtsopts=-I0"]
-LINK_ONLY_FLAGS = {"-threaded", "-debug", "-optl-s"}
+LINK_ONLY_FLAGS = {"-threaded", "-debug", "-optl-s", "-optl-Wl,--build-id=none"}
 NO_INSTALLER = 77
 
 

@@ -40,8 +40,8 @@ def ask(*arguments: object, **options: Any) -> Json:
     return answer
 
 
-def census(pid: int, *arguments: object, **options: Any) -> Json:
-    return ask("census", pid, "--limit", 0, *arguments, **options)
+def census(target: object, *arguments: object, **options: Any) -> Json:
+    return ask("census", target, "--limit", 0, *arguments, **options)
 
 
 def column(answer: Json, key: str) -> dict[str, int]:

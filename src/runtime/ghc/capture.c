@@ -3,6 +3,7 @@
 
 #include "runtime/ghc/blocks.h"
 #include "runtime/ghc/info.h"
+#include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 
 /* Below this, looking whether an object is a byte array costs more than copying it. */
@@ -157,6 +158,7 @@ hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan) {
     HW_EACH(range, &ghc->consulted) {
         HW_TRY(hw_plan_add(plan, image, range->start, range->end - range->start));
     }
+    HW_TRY(hw_ghc_plan_threads(ghc, plan));
     HW_EACH(capability, &ghc->capabilities) { HW_TRY(plan_capability(ghc, plan, *capability)); }
     HW_EACH(mapping, &image->mappings) {
         if (hw_ghc_is_linker_memory(ghc, mapping))

@@ -3,6 +3,7 @@
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
+#include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 
 static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
@@ -90,6 +91,7 @@ const hw_runtime_ops hw_ghc_ops = {
     .name_type = hw_ghc_name_type,
     .name_root = hw_ghc_name_root,
     .name_edge = hw_ghc_name_edge,
+    .stacks = &hw_ghc_stacks,
     .find_threads = hw_ghc_find_threads,
     .facts = hw_ghc_facts,
     .account = hw_ghc_account,
