@@ -1,0 +1,152 @@
+#include "runtime/mercury/mercury.h"
+
+#include "runtime/native.h"
+
+#include <inttypes.h>
+
+static void release(hw_runtime *runtime) {
+    mercury_runtime *mercury = mercury_of(runtime);
+    hw_boehm_release(&mercury->heap);
+    hw_mercury_release_procedures(&mercury->procedures);
+    hw_mercury_release_labels(&mercury->labels, runtime->image->modules.count);
+    hw_mercury_release_types(&mercury->types);
+    free(mercury->det.at);
+    free(mercury->nondet.at);
+    free(mercury->origins.at);
+}
+
+/* The collector moves nothing, so any instant will do. */
+static hw_moment moment(hw_runtime *runtime) {
+    (void)runtime;
+    return (hw_moment){.quality = HW_MOMENT_GOOD};
+}
+
+/* The stacks are objects in the collector's heap. */
+static hw_error *plan_copy(hw_runtime *runtime, hw_plan *plan) {
+    const mercury_runtime *mercury = mercury_of(runtime);
+    HW_TRY(hw_boehm_plan(runtime->image, &mercury->heap, plan));
+    HW_EACH(module, &runtime->image->modules) {
+        if (module == mercury->runtime_module || hw_mercury_has_globals(mercury, module))
+            HW_TRY(hw_plan_add(plan, runtime->image, module->zeroed.start,
+                               module->zeroed.end - module->zeroed.start));
+    }
+    return hw_plan_native_stacks(runtime->image, plan);
+}
+
+static bool has_layouts(mercury_runtime *mercury) {
+    HW_EACH(module, &mercury->base.image->modules) {
+        if (mercury->engine && module->is_executable && hw_mercury_entries(mercury, module)->count)
+            return true;
+    }
+    return mercury->engine && mercury->grade.is_debug;
+}
+
+static hw_error *explain_limits(mercury_runtime *mercury) {
+    hw_runtime *runtime = &mercury->base;
+    const mercury_position *top = &mercury->top.position;
+    bool has_labels = mercury->labels.table.count || (top->ip && hw_segment_at(runtime->image, top->ip));
+    if (top->site.procedure && has_labels)
+        return NULL;
+    if (top->site.procedure)
+        return hw_runtime_lacks(runtime,
+                                "The program's code is missing, so frames have no lines or variables, and "
+                                "cells no types. Give --exe or --sysroot.");
+    if (!has_layouts(mercury)) {
+        HW_TRY(HW_APPEND(
+            &runtime->notes,
+            hw_arena_format(&runtime->arena,
+                            "%s%s has no stack layouts: frames are native ones, and cells are found "
+                            "conservatively, without types. Grade asm_fast.gc.debug.stseg gives the rest.",
+                            mercury->grade.name ? "Grade " : "This grade",
+                            mercury->grade.name ? mercury->grade.name : "")));
+        bool has_all_stacks = mercury->engine ? top->sp : !strncmp(mercury->grade.name, "hlc", 3);
+        return has_all_stacks
+                   ? NULL
+                   : hw_runtime_lacks(runtime, "What only the Mercury stacks hold is not counted.");
+    }
+    runtime->transient = true;
+    return hw_runtime_lacks(runtime,
+                            "The top frame was not found, so frames are native ones and cells have no "
+                            "types. For a core, give --exe or --sysroot; failing those, --symbols.");
+}
+
+static hw_error *open_image(hw_runtime *runtime) {
+    mercury_runtime *mercury = mercury_of(runtime);
+    runtime->granule_shift = BOEHM_GRANULE_SHIFT;
+    runtime->pointer_mask = ~(uint64_t)MR_TAG_MASK;
+    runtime->has_hints = true;
+    runtime->thread_count = runtime->image->threads.count;
+    runtime->state = "idle";
+    HW_EACH(thread, &runtime->image->threads) {
+        if (thread->system_call < 0)
+            runtime->state = "running";
+    }
+    bool whole;
+    HW_TRY(hw_boehm_open(runtime->image, &mercury->heap, &whole));
+    if (!whole) {
+        runtime->transient = true;
+        HW_TRY(hw_runtime_lacks(runtime, "Some of the collector's blocks could not be read."));
+    }
+    HW_TRY(hw_mercury_open_types(&mercury->types));
+    if (mercury->engine) {
+        HW_TRY(hw_mercury_read_stacks(mercury));
+        HW_TRY(hw_mercury_open_labels(mercury));
+        hw_mercury_find_top(mercury);
+    }
+    HW_TRY(hw_boehm_list_spaces(runtime->image, &mercury->heap, &runtime->heap));
+    HW_TRY(explain_limits(mercury));
+    HW_TRY(hw_mercury_list_roots(mercury));
+    return runtime->arena.failed || mercury->types.arena.failed ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *add_stack_size(hw_facts *facts, hw_arena *arena, const char *name, const hw_ranges *used) {
+    uint64_t bytes = 0;
+    HW_EACH(range, used) { bytes += range->end - range->start; }
+    const char *value = hw_arena_format(arena, "%" PRIu64 " words", bytes / MR_WORD);
+    if (used->count > 1)
+        value = hw_arena_format(arena, "%s in %zu segments", value, used->count);
+    return used->count ? HW_APPEND(&facts->settings, (hw_setting){name, value}) : NULL;
+}
+
+static hw_error *list_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts) {
+    HW_SCOPED_ARRAY hw_ranges det = {0}, nondet = {0};
+    HW_TRY(hw_mercury_used_stacks(mercury_of(runtime), &det, &nondet));
+    HW_TRY(add_stack_size(facts, arena, "det stack", &det));
+    return add_stack_size(facts, arena, "nondet stack", &nondet);
+}
+
+static hw_error *list_parcels(hw_runtime *runtime, hw_parcels *parcels) {
+    return hw_boehm_parcels(&mercury_of(runtime)->heap, parcels);
+}
+
+static hw_error *explain_ledger(hw_runtime *runtime, const struct hw_memory *memory, hw_arena *arena,
+                                hw_sentences *sentences) {
+    (void)runtime, (void)memory, (void)arena;
+    return HW_APPEND(sentences,
+                     "Garbage includes cells on the collector's free lists, and what only the runtime "
+                     "or foreign code holds. Bookkeeping is the collector's uncollectable blocks.");
+}
+
+static const hw_ledger_ops LEDGER = {
+    .block_size = BOEHM_BLOCK, .parcels = list_parcels, .explain = explain_ledger};
+
+const hw_runtime_ops hw_mercury_ops = {
+    .name = "mercury",
+    .title = "Mercury",
+    .state_size = sizeof(mercury_runtime),
+    .root_kinds = {[HW_ROOT_THREAD] = "variable", [HW_ROOT_HANDLE] = "untyped"},
+    .recognise = hw_mercury_recognise,
+    .release = release,
+    .moment = moment,
+    .plan = plan_copy,
+    .open = open_image,
+    .type_key = hw_mercury_type_key,
+    .describe = hw_mercury_describe,
+    .scan = hw_mercury_scan,
+    .name_type = hw_mercury_name_type,
+    .name_root = hw_mercury_name_root,
+    .facts = list_facts,
+    .values = &hw_mercury_values,
+    .stacks = &hw_mercury_stacks,
+    .ledger = &LEDGER,
+};
