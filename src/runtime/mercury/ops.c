@@ -26,7 +26,8 @@ static hw_error *plan_copy(hw_runtime *runtime, hw_plan *plan) {
     const mercury_runtime *mercury = mercury_of(runtime);
     HW_TRY(hw_boehm_plan(runtime->image, &mercury->heap, plan));
     HW_EACH(module, &runtime->image->modules) {
-        if (module == mercury->runtime_module || hw_mercury_has_globals(mercury, module))
+        if (module == mercury->runtime_module || module == mercury->heap.module ||
+            hw_mercury_has_globals(mercury, module))
             HW_TRY(hw_plan_add(plan, runtime->image, module->zeroed.start,
                                module->zeroed.end - module->zeroed.start));
     }
