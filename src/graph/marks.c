@@ -96,6 +96,16 @@ static hw_error *mark_guessed(marking *state, const hw_roots *roots) {
     return NULL;
 }
 
+/* A holder that made no sense has been unmarked, and what it held must still hang from something. */
+static hw_error *adopt_orphans(hw_marks *marks) {
+    HW_EACH(link, &marks->links) {
+        if (!hw_bit(marks->marked, link->from))
+            HW_TRY(HW_APPEND(&marks->roots, (hw_root){.address = hw_heap_address(marks->heap, link->to),
+                                                      .kind = HW_ROOT_GIVEN}));
+    }
+    return NULL;
+}
+
 static int compare_links(const void *a, const void *b) {
     const hw_link *left = a, *right = b;
     return left->from != right->from ? hw_compare(left->from, right->from) : hw_compare(left->to, right->to);
@@ -115,7 +125,7 @@ hw_error *hw_mark(hw_heap *heap, const hw_roots *roots, hw_marks *marks) {
     HW_TRY(mark_guessed(&state, roots));
     HW_TRY(hw_tracer_finish(state.tracer));
     HW_SORT(&marks->links, compare_links);
-    return NULL;
+    return adopt_orphans(marks);
 }
 
 void hw_marks_release(hw_marks *marks) {

@@ -188,12 +188,14 @@ static void nonsense_behind_a_strong_root_is_a_fault(void **state) {
     toy *heap = chains(10, 10);
     toy_damage(heap, 7);
     toy_add_root(heap, 0, heap->count, HW_STRONG);
+    toy_add_root(heap, 9, 7, HW_STRONG);
     toy_mark(heap);
     assert_int_equal(heap->marks.faults, 1);
     assert_int_equal(heap->marks.first_fault, heap->addresses[7]);
     hw_tree tree;
     assert_succeeds(hw_tree_build(&heap->marks, HW_DOMINATORS, &tree));
-    assert_int_equal(tree.count, 7);
+    assert_int_equal(tree.count, 8);
+    assert_true(tree.parents[toy_number(heap, &tree, 9)] & HW_ROOTED);
     hw_tree_release(&tree);
     toy_destroy(heap);
 }

@@ -15,11 +15,22 @@ static bool is_plain_memory(const hw_mapping *mapping) {
     return !mapping->path && !mapping->shared && !mapping->executable;
 }
 
-static bool starts_with_megablock(const hw_image *image, const hw_mapping *mapping) {
-    uint64_t megablock = hw_round_up(mapping->start, GHC_MEGABLOCK);
-    uint64_t first_block = megablock + GHC_FIRST_BLOCK * GHC_BLOCK;
-    return is_plain_memory(mapping) && mapping->writable && megablock + GHC_MEGABLOCK <= mapping->end &&
-           hw_image_word(image, ghc_descriptor(first_block) + GHC_BD_START) == first_block;
+/* Megablocks that have gone back to the system read as zeros, and they go lowest first. */
+static bool has_megablocks(const hw_image *image, const hw_mapping *mapping) {
+    if (!is_plain_memory(mapping) || !mapping->writable)
+        return false;
+    for (uint64_t megablock = hw_round_up(mapping->start, GHC_MEGABLOCK);
+         megablock + GHC_MEGABLOCK <= mapping->end; megablock += GHC_MEGABLOCK) {
+        uint64_t first_block = megablock + GHC_FIRST_BLOCK * GHC_BLOCK;
+        uint64_t start = hw_image_word(image, ghc_descriptor(first_block) + GHC_BD_START);
+        if (start == first_block)
+            return true;
+        /* Other memory is not worth a search. */
+        if (mapping->start % GHC_MEGABLOCK || mapping->end % GHC_MEGABLOCK ||
+            (start && megablock == mapping->start))
+            break;
+    }
+    return false;
 }
 
 /* The heap is the used part of one reservation. A debugging runtime punches holes into it, which gcore leaves
@@ -28,7 +39,7 @@ bool hw_ghc_find_heap(ghc_runtime *ghc) {
     const hw_image *image = ghc->base.image;
     const hw_mapping *mapping = image->mappings.at, *end = mapping + image->mappings.count;
     while (mapping < end &&
-           !(ghc->heap.start ? mapping->end > ghc->heap.start : starts_with_megablock(image, mapping)))
+           !(ghc->heap.start ? mapping->end > ghc->heap.start : has_megablocks(image, mapping)))
         mapping++;
     if (mapping == end)
         return false;
@@ -39,7 +50,7 @@ bool hw_ghc_find_heap(ghc_runtime *ghc) {
          mapping < end && mapping->start - ghc->heap.start < RESERVATION && is_plain_memory(mapping);
          mapping++) {
         bool follows_hole = !mapping[-1].writable || mapping->start != mapping[-1].end;
-        if (mapping->writable && follows_hole && !starts_with_megablock(image, mapping))
+        if (mapping->writable && follows_hole && !has_megablocks(image, mapping))
             break;
         if (mapping->writable)
             ghc->heap.end = hw_round_down(mapping->end, GHC_MEGABLOCK);
@@ -176,24 +187,29 @@ static bool starts_like_stable_pointers(const ghc_runtime *ghc, uint64_t table) 
     return true;
 }
 
+static bool may_be_entry(const ghc_runtime *ghc, hw_range table, uint64_t entry) {
+    const hw_mapping *mapping = hw_mapping_at(ghc->base.image, entry);
+    return !entry || hw_range_has(table, entry) || hw_range_has(ghc->heap, entry) ||
+           hw_module_at(ghc->base.image, entry) || (mapping && hw_ghc_is_linker_memory(ghc, mapping));
+}
+
 /* The table's size is a 32-bit power of two, kept beside the pointer to it. A free entry points into the
- * table or is null, so a size that is too large takes in something else. */
+ * table, and only the last is null. A smaller table would end at one of the halvings, in something else. */
 static bool may_have_size(const ghc_runtime *ghc, uint64_t table, uint64_t count) {
-    enum { SAMPLES = 16 };
-    uint64_t last[SAMPLES];
-    hw_range whole = {table, table + count * GHC_WORD};
-    if (count < INITIAL_STABLE_POINTERS || count & (count - 1) ||
-        !hw_image_read(ghc->base.image, whole.end - sizeof last, last, sizeof last))
+    enum { SAMPLES = 8 };
+    if (count < INITIAL_STABLE_POINTERS || count & (count - 1))
         return false;
-    size_t nulls = 0;
-    for (size_t i = 0; i < SAMPLES; i++) {
-        nulls += !last[i];
-        const hw_mapping *mapping = hw_mapping_at(ghc->base.image, last[i]);
-        if (last[i] && !hw_range_has(whole, last[i]) && !hw_range_has(ghc->heap, last[i]) &&
-            !hw_module_at(ghc->base.image, last[i]) && !(mapping && hw_ghc_is_linker_memory(ghc, mapping)))
+    for (uint64_t end = INITIAL_STABLE_POINTERS; end <= count; end *= 2) {
+        uint64_t entries[SAMPLES], nulls = 0;
+        if (!hw_image_read(ghc->base.image, table + (end < count ? end : end - SAMPLES) * GHC_WORD, entries,
+                           sizeof entries))
             return false;
+        for (size_t i = 0; i < SAMPLES; i++)
+            if (!may_be_entry(ghc, (hw_range){table, table + count * GHC_WORD}, entries[i]) ||
+                (nulls += !entries[i]) > SAMPLES / 2)
+                return false;
     }
-    return nulls < SAMPLES / 2;
+    return true;
 }
 
 /* Tables that have been outgrown stay about, so the largest wins. */
