@@ -6,7 +6,8 @@
 
 typedef struct hw_why_query {
     const char *what;
-    size_t limit; /* paths; 0 for all */
+    size_t limit;     /* paths; 0 for all */
+    bool with_values; /* the target must have been opened with values too */
 } hw_why_query;
 
 typedef struct hw_step {
@@ -14,6 +15,9 @@ typedef struct hw_step {
     uint64_t repeat;
     uint64_t address;          /* of the step's first object; 0 for the root */
     const char *via;           /* the part that holds the next step, such as a stack's frame; may be NULL */
+    bool has_field;            /* that part is a field, or an array's slot */
+    uint64_t field;            /* counting pointers, from 0 */
+    const char *value;         /* a preview of the object at the address, if asked for; else NULL */
     const char *const *clique; /* the members, if the step is a recursion through several types */
     size_t clique_count;
 } hw_step;

@@ -16,6 +16,8 @@ hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, u
 hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least_bytes, hw_arena *arena,
                            hw_retained *retained);
 
+hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why);
+
 /* `chain` has object numbers from the match up; `root` is an index into the marks' roots, or HW_MANY_ROOTS.
  * Sets all but the path's matches. */
 hw_error *hw_build_path(const hw_groups *groups, const hw_u32s *chain, uint32_t root, hw_arena *arena,

@@ -2,6 +2,8 @@
  * enough to matter by themselves. */
 #include "analysis/questions.h"
 
+#include "analysis/naming.h"
+#include "analysis/preview.h"
 #include "base/queue.h"
 
 #include <inttypes.h>
@@ -35,6 +37,7 @@ typedef struct builder {
     HW_ARRAY(draft) drafts;
     hw_queue candidates;
     hw_u64s chosen; /* drafts, each after its parent and its larger siblings */
+    hw_arena scratch;
 } builder;
 
 static void release_builder(builder *self) {
@@ -43,6 +46,7 @@ static void release_builder(builder *self) {
     free(self->drafts.at);
     free(self->candidates.at);
     free(self->chosen.at);
+    hw_arena_release(&self->scratch);
 }
 
 static const char *key_of(builder *self, const hw_group *group) {
@@ -50,7 +54,7 @@ static const char *key_of(builder *self, const hw_group *group) {
     if (group->type == HW_NONE)
         return hw_target_root_kind(target, group->root);
     const char *container = hw_target_type(target, group->type)->type.container;
-    return container ? container : hw_target_names(self->target, group->type)->name;
+    return container ? container : hw_row_key(self->target, group->type, &self->scratch);
 }
 
 static int compare_members(const void *a, const void *b) {
@@ -115,8 +119,11 @@ static hw_error *choose_rows(builder *self, size_t group_count, size_t limit, ui
 static hw_retained_row write_row(builder *self, const draft *from, hw_arena *arena) {
     const member *members = self->members.at + from->first_member;
     const hw_group *largest = &self->groups[members->group];
-    hw_retained_row row = {.retained = from->retained};
+    hw_retained_row row = {.retained = from->retained,
+                           .has_field = from->parent && largest->slot <= HW_LAST_SLOT,
+                           .field = largest->slot};
     for (const member *each = members; each < members + from->member_count; each++) {
+        row.has_field &= self->groups[each->group].slot == largest->slot;
         row.heads += self->groups[each->group].heads;
         row.entries += self->groups[each->group].entries;
         hw_amount_add(&row.own, self->groups[each->group].own);
@@ -157,8 +164,23 @@ hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least
     HW_SCOPED(release_builder)
     builder self = {.target = groups->target, .groups = groups->groups.at, .tree = groups->tree};
     HW_TRY(choose_rows(&self, groups->groups.count, limit, least_bytes));
+    arena->failed |= self.scratch.failed;
     HW_TRY(write_rows(&self, arena, retained));
     hw_describe_target(groups->target, arena, &retained->about);
+    return NULL;
+}
+
+static hw_error *add_previews(hw_target *target, hw_arena *arena, const hw_retained *retained) {
+    HW_SCOPED_ARRAY HW_ARRAY(const hw_retained_row *) pending = {0};
+    for (size_t i = 0; i < retained->row_count; i++)
+        HW_TRY(HW_APPEND(&pending, &retained->rows[i]));
+    while (pending.count) {
+        hw_retained_row *row = (hw_retained_row *)pending.at[--pending.count];
+        if (!row->root.kind)
+            row->value = hw_preview_object(target, row->address, HW_PREVIEW_COLUMNS, arena);
+        for (size_t i = 0; i < row->child_count; i++)
+            HW_TRY(HW_APPEND(&pending, &row->children[i]));
+    }
     return NULL;
 }
 
@@ -172,7 +194,8 @@ hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, u
     HW_SCOPED(hw_groups_release) hw_groups groups = {0};
     hw_grouping how = {.selection = query->what ? &selection : NULL, .starts_at_matches = query->what};
     HW_TRY(hw_group_objects(target, tree, &how, &groups));
-    return hw_build_holders(&groups, query->limit, least_bytes, arena, retained);
+    HW_TRY(hw_build_holders(&groups, query->limit, least_bytes, arena, retained));
+    return query->with_values ? add_previews(target, arena, retained) : NULL;
 }
 
 hw_error *hw_ask_retained(hw_target *target, const hw_retained_query *query, hw_retained **out) {

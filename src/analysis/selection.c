@@ -1,5 +1,8 @@
 #include "analysis/selection.h"
 
+#include "analysis/naming.h"
+#include "analysis/procedures.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 
@@ -48,29 +51,123 @@ static hw_error *select_threads(hw_target *target, const char *id_or_label, hw_s
                : hw_fail(HW_ERROR_USAGE, "no thread has the id or label '%s'", id_or_label);
 }
 
-static const char *unqualified(const hw_type_names *names) {
-    size_t length = names->module ? strlen(names->module) : 0;
-    return length && !strncmp(names->name, names->module, length) && names->name[length] == '.'
-               ? names->name + length + 1
-               : names->name;
+/* A procedure stands for what its frames hold. */
+static hw_error *select_variables(hw_target *target, const char *what, hw_selection *selection, bool *found) {
+    HW_SCOPED_ARRAY hw_roots variables = {0};
+    HW_SCOPED_MAP hw_map seen = {0};
+    HW_TRY(hw_procedure_variables(target->runtime, what, &variables, found));
+    HW_EACH(variable, &variables) {
+        uint64_t place = hw_heap_place(&target->heap, variable->address);
+        if (!is_object(target, place) || hw_map_get(&seen, place, NULL))
+            continue;
+        HW_TRY(hw_map_put(&seen, place, 0));
+        HW_TRY(HW_APPEND(&selection->places, place));
+    }
+    return *found && !selection->places.count
+               ? hw_fail(HW_ERROR_USAGE, "the frames of %s hold nothing in the heap", what)
+               : NULL;
 }
 
-static int compare_as_glob(const char *pattern, const char *name) { return fnmatch(pattern, name, 0); }
+static const char *unqualified(const char *name, const char *module) {
+    size_t length = name && module ? strlen(module) : 0;
+    return length && !strncmp(name, module, length) && name[length] == '.' ? name + length + 1 : name;
+}
 
-static bool select_types(hw_target *target, const char *what, int (*compare)(const char *, const char *),
-                         hw_selection *selection) {
+typedef bool matcher(const char *what, const char *name);
+
+static bool is_same(const char *what, const char *name) { return !strcmp(what, name); }
+static bool is_same_but_for_case(const char *what, const char *name) { return !strcasecmp(what, name); }
+static bool fits_glob(const char *what, const char *name) { return !fnmatch(what, name, 0); }
+
+static bool is_in_brackets(const char *what, const char *name) {
+    size_t length = strlen(name);
+    return *what == '(' && !strncmp(what + 1, name, length) && !strcmp(what + 1 + length, ")");
+}
+
+static bool select_by(hw_target *target, const char *what, matcher *matches, bool briefly,
+                      hw_selection *selection) {
     bool any = false;
     for (uint32_t type = 0; type < target->marks.by_type.count; type++) {
         if (!target->marks.by_type.at[type].objects)
             continue;
-        const hw_type_names *names = hw_target_names(target, type);
-        const char *all[] = {names->name, unqualified(names), names->kind, names->closure_type,
-                             hw_target_type(target, type)->type.container};
+        hw_type_names names = briefly ? hw_brief_names(target, type) : *hw_target_names(target, type);
+        const char *all[] = {names.name,    unqualified(names.name, names.module),
+                             names.kind,    names.closure_type,
+                             names.binding, unqualified(names.binding, names.module),
+                             names.label,   hw_target_type(target, type)->type.container};
         for (size_t i = 0; i < HW_COUNT(all); i++)
-            selection->types[type] |= all[i] && !compare(what, all[i]);
+            selection->types[type] |= all[i] && matches(what, all[i]);
         any |= selection->types[type];
     }
     return any;
+}
+
+typedef struct source_span {
+    size_t file_length;
+    unsigned long first_line, last_line; /* both 0 for a whole file */
+    bool has_columns;
+} source_span;
+
+/* FILE, FILE:LINE, FILE:LINE-LINE, FILE:LINE:COLUMNS or FILE:(LINE,COLUMN)-(LINE,COLUMN). */
+static source_span parse_span(const char *text) {
+    const char *colon = text;
+    while (*(colon = strchrnul(colon, ':')) && !isdigit((unsigned char)colon[1 + (colon[1] == '(')]))
+        colon++;
+    source_span span = {.file_length = (size_t)(colon - text)};
+    if (!*colon)
+        return span;
+    char *end;
+    span.first_line = span.last_line = strtoul(colon + 1 + (colon[1] == '('), &end, 10);
+    span.has_columns = *end == ':' || *end == ',';
+    const char *last = *end == '-' ? end + 1 : strstr(end, "-(") ? strstr(end, "-(") + 2 : NULL;
+    if (last)
+        span.last_line = strtoul(last, NULL, 10);
+    return span;
+}
+
+/* 0 for no match; else higher for a closer one. The user may leave out folders. */
+static unsigned closeness(const char *what, const char *source) {
+    source_span wanted = parse_span(what), its = parse_span(source);
+    const char *tail = source + its.file_length - hw_min(its.file_length, wanted.file_length);
+    if (wanted.file_length > its.file_length || strncmp(tail, what, wanted.file_length) != 0 ||
+        (tail > source && tail[-1] != '/'))
+        return 0;
+    if (!wanted.first_line || (wanted.has_columns && !strcmp(tail, what)))
+        return 4;
+    if (wanted.has_columns && !strncmp(tail, what, strlen(what)) &&
+        !isdigit((unsigned char)tail[strlen(what)]))
+        return 3;
+    if (its.first_line >= wanted.first_line && its.first_line <= wanted.last_line)
+        return 2;
+    return its.first_line <= wanted.first_line && its.last_line >= wanted.first_line;
+}
+
+static bool select_by_source(hw_target *target, const char *what, hw_selection *selection) {
+    unsigned best = 0;
+    for (uint32_t type = 0; type < target->marks.by_type.count; type++) {
+        const char *source =
+            target->marks.by_type.at[type].objects ? hw_target_names(target, type)->source : NULL;
+        unsigned its = source ? closeness(what, source) : 0;
+        if (its > best) {
+            memset(selection->types, 0, type * sizeof *selection->types);
+            best = its;
+        }
+        selection->types[type] = its && its == best;
+    }
+    return best;
+}
+
+/* Names that need no debug information are tried first. An operator's name may look like a glob. */
+static bool select_types(hw_target *target, const char *what, hw_selection *selection) {
+    static const struct {
+        matcher *matches;
+        bool briefly;
+    } TRIES[] = {{is_same, true},         {is_in_brackets, true},        {is_same, false},
+                 {is_in_brackets, false}, {is_same_but_for_case, false}, {fits_glob, false}};
+    for (size_t i = 0; i < HW_COUNT(TRIES); i++)
+        if (select_by(target, what, TRIES[i].matches, TRIES[i].briefly, selection))
+            return true;
+    return select_by_source(target, what, selection);
 }
 
 static size_t edit_distance(const char *a, const char *b) {
@@ -100,17 +197,23 @@ static int compare_suggestions(const void *a, const void *b) {
 
 static hw_error *suggest(hw_target *target, const char *what) {
     HW_SCOPED_ARRAY HW_ARRAY(suggestion) all = {0};
+    bool is_place = parse_span(what).first_line;
     for (uint32_t type = 0; type < target->marks.by_type.count; type++) {
         if (!target->marks.by_type.at[type].objects)
             continue;
         const hw_type_names *names = hw_target_names(target, type);
-        size_t distance = hw_min(edit_distance(what, names->name), edit_distance(what, unqualified(names)));
-        HW_TRY(HW_APPEND(
-            &all, (suggestion){strcasestr(names->name, what) ? hw_min(distance, 2) : distance, names->name}));
+        const char *name = is_place ? names->source : names->binding ? names->binding : names->name;
+        if (!name)
+            continue;
+        const char *slash = is_place ? strrchr(name, '/') : NULL;
+        name = slash ? slash + 1 : name;
+        size_t distance =
+            hw_min(edit_distance(what, name), edit_distance(what, unqualified(name, names->module)));
+        HW_TRY(HW_APPEND(&all, (suggestion){strcasestr(name, what) ? hw_min(distance, 2) : distance, name}));
     }
     HW_SORT(&all, compare_suggestions);
     HW_SCOPED_ARENA hw_arena arena = {0};
-    const char *list = "";
+    const char *list = is_place && !all.count ? "; the program was built without source lines" : "";
     for (size_t i = 0, listed = 0; i < all.count && listed < SUGGESTIONS; i++)
         if (!i || compare_suggestions(&all.at[i], &all.at[i - 1]))
             list = hw_arena_format(&arena, "%s%s %s", list, listed++ ? "," : "; the nearest names are",
@@ -134,15 +237,9 @@ hw_error *hw_select(hw_target *target, const char *typed, hw_selection *selectio
         return select_address(target, what, address, selection);
     if (!strncasecmp(what, "thread:", strlen("thread:")))
         return select_threads(target, what + strlen("thread:"), selection);
-    /* An operator's name may look like a glob, so that comes last. */
-    if (select_types(target, what, strcmp, selection) || select_types(target, what, strcasecmp, selection) ||
-        select_types(target, what, compare_as_glob, selection))
+    if (select_types(target, what, selection))
         return NULL;
-    if (length > 2 && *what == '(' && what[length - 1] == ')') {
-        what[length - 1] = '\0';
-        if (select_types(target, what + 1, strcmp, selection))
-            return NULL;
-        what[length - 1] = ')';
-    }
-    return suggest(target, what);
+    bool is_procedure;
+    HW_TRY(select_variables(target, what, selection, &is_procedure));
+    return is_procedure ? NULL : suggest(target, what);
 }

@@ -1,4 +1,5 @@
-/* What the user means by an address, a constructor, a glob, a kind or thread:ID. */
+/* What the user means by an address, a name, a glob, a kind, a label, a source span, a procedure or
+ * thread:ID. */
 #ifndef HW_ANALYSIS_SELECTION_H
 #define HW_ANALYSIS_SELECTION_H
 

@@ -3,6 +3,10 @@
 #include "analysis/questions.h"
 
 #include "analysis/fold.h"
+#include "analysis/naming.h"
+#include "analysis/preview.h"
+
+#include <inttypes.h>
 
 /* A root that holds this part of the matches keeps its own path. */
 enum { SIGNIFICANT_PART = 20 };
@@ -69,10 +73,11 @@ static const char *name_of(const search *self, uint32_t object) {
 
 static void find_form(search *self, lead *each) {
     const hw_group *groups = self->groups->groups.at, *group = &groups[each->group];
-    const char *form = name_of(self, each->deepest);
+    const char *form = hw_row_key(
+        self->target, hw_label_type(hw_cohort_of(self->groups, each->deepest)->label), &self->scratch);
     for (; group->type != HW_NONE; group = &groups[group->parent])
-        form =
-            hw_arena_format(&self->scratch, "%s\n%s", hw_target_names(self->target, group->type)->name, form);
+        form = hw_arena_format(&self->scratch, "%s\n%s",
+                               hw_row_key(self->target, group->type, &self->scratch), form);
     each->root_group = (uint32_t)(group - groups);
     const hw_root *root = &self->target->marks.roots.at[group->root];
     bool is_significant = each->matches.bytes >= self->matches.bytes / SIGNIFICANT_PART && group->heads <= 1;
@@ -126,13 +131,37 @@ static hw_error *fold_chain(const search *self, const hw_u32s *chain, hw_fold *f
     return NULL;
 }
 
-static const char *name_edge(const search *self, const hw_u32s *chain, size_t held, hw_arena *arena) {
+/* Which of the holder's pointers leads to the place. Gives the holder's type, or NULL if none does. */
+static const hw_type *find_field(hw_heap *heap, uint64_t holder, uint64_t held, uint64_t *field) {
+    HW_SCOPED(hw_reader_release) hw_reader reader = {.heap = heap};
+    const hw_cached_type *type = hw_reader_reset(&reader) ? NULL : hw_read_object(&reader, holder);
+    *field = 0;
+    HW_EACH(span, &reader.scan.spans) {
+        for (uint64_t i = 0; type && i < span->count; i++, ++*field)
+            if (hw_heap_place(heap, hw_load64(span->at + i * sizeof(uint64_t))) == held)
+                return type->type;
+    }
+    return NULL;
+}
+
+static void name_edge(const search *self, const hw_u32s *chain, size_t held, hw_arena *arena, hw_step *step) {
     hw_runtime *runtime = self->target->runtime;
     const hw_tree *tree = self->groups->tree;
-    if (!runtime->ops->name_edge || held + 1 >= chain->count)
-        return NULL;
-    return runtime->ops->name_edge(runtime, hw_tree_address(tree, chain->at[held + 1]),
-                                   hw_tree_address(tree, chain->at[held]), arena);
+    if (held + 1 >= chain->count)
+        return;
+    uint32_t from = chain->at[held + 1], to = chain->at[held];
+    if (runtime->ops->name_edge)
+        step->via =
+            runtime->ops->name_edge(runtime, hw_tree_address(tree, from), hw_tree_address(tree, to), arena);
+    uint64_t field;
+    const hw_type *type = step->via ? NULL
+                                    : find_field(&self->target->heap, hw_tree_place(tree, from),
+                                                 hw_tree_place(tree, to), &field);
+    if (!type || type->role == HW_ROLE_THREAD || type->role == HW_ROLE_STACK || !step->address)
+        return;
+    step->has_field = true;
+    step->field = field;
+    step->via = hw_arena_format(arena, "%s %" PRIu64, type->role == HW_ROLE_ARRAY ? "slot" : "field", field);
 }
 
 static void write_step(const search *self, const hw_u32s *chain, const hw_fold *fold,
@@ -159,7 +188,7 @@ static void write_step(const search *self, const hw_u32s *chain, const hw_fold *
         hw_target_type(self->target, hw_label_type(hw_cohort_of(self->groups, chain->at[first + 1])->label))
                 ->type.role == HW_ROLE_INDIRECTION)
         first++;
-    step[-1].via = name_edge(self, chain, first, arena);
+    name_edge(self, chain, first, arena, step - 1);
 }
 
 hw_error *hw_build_path(const hw_groups *groups, const hw_u32s *chain, uint32_t root, hw_arena *arena,
@@ -205,7 +234,13 @@ static hw_error *write_paths(search *self, size_t limit, hw_arena *arena, hw_why
     return NULL;
 }
 
-hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out) {
+static void add_previews(hw_target *target, hw_arena *arena, const hw_why *why) {
+    for (const hw_path *path = why->paths; path < why->paths + why->path_count; path++)
+        for (hw_step *step = (hw_step *)path->steps + 1; step < path->steps + path->step_count; step++)
+            step->value = hw_preview_object(target, step->address, HW_PREVIEW_COLUMNS, arena);
+}
+
+hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why) {
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
     HW_TRY(hw_select(target, query->what, &selection));
     hw_tree *tree;
@@ -217,10 +252,18 @@ hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out)
     HW_TRY(hw_group_objects(target, tree, &(hw_grouping){.selection = &selection, .depths = depths.bytes},
                             &groups));
 
-    HW_SCOPED_ARENA hw_arena arena = {0};
     HW_SCOPED(release_search) search self = {.target = target, .groups = &groups, .depths = depths.bytes};
-    hw_why why = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what))};
-    HW_TRY(write_paths(&self, query->limit, &arena, &why));
-    hw_describe_target(target, &arena, &why.about);
+    *why = (hw_why){.what = hw_arena_escaped(arena, query->what, strlen(query->what))};
+    HW_TRY(write_paths(&self, query->limit, arena, why));
+    if (query->with_values)
+        add_previews(target, arena, why);
+    hw_describe_target(target, arena, &why->about);
+    return NULL;
+}
+
+hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out) {
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    hw_why why;
+    HW_TRY(hw_build_why(target, query, &arena, &why));
     return hw_finish_answer(&arena, &why, sizeof why, out);
 }

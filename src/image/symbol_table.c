@@ -150,10 +150,21 @@ static hw_error *index_addresses(hw_symbol_table *table) {
     return hw_sort_pairs(&table->by_address);
 }
 
-bool hw_symbol_table_at(hw_symbol_table *table, uint64_t address, hw_symbol *symbol) {
+static size_t count_up_to(hw_symbol_table *table, uint64_t address) {
     if (!table->by_address.at && index_addresses(table))
         table->by_address.count = 0;
-    size_t after = HW_COUNT_BELOW(&table->by_address, address + 1);
+    return HW_COUNT_BELOW(&table->by_address, address + 1);
+}
+
+bool hw_symbol_table_around(hw_symbol_table *table, uint64_t address, hw_symbol around[2]) {
+    size_t after = count_up_to(table, address);
+    return after && after < table->by_address.count &&
+           hw_symbol_table_get(table, table->by_address.at[after - 1].value, &around[0]) &&
+           hw_symbol_table_get(table, table->by_address.at[after].value, &around[1]);
+}
+
+bool hw_symbol_table_at(hw_symbol_table *table, uint64_t address, hw_symbol *symbol) {
+    size_t after = count_up_to(table, address);
     hw_symbol found;
     for (size_t back = 1; back <= hw_min(after, MAX_NESTED); back++)
         if (hw_symbol_table_get(table, table->by_address.at[after - back].value, &found) &&

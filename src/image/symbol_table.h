@@ -31,5 +31,6 @@ void hw_symbol_table_release(hw_symbol_table *table);
 bool hw_symbol_table_get(const hw_symbol_table *table, size_t index, hw_symbol *symbol);
 bool hw_symbol_table_named(hw_symbol_table *table, const char *name, hw_symbol *symbol);
 bool hw_symbol_table_at(hw_symbol_table *table, uint64_t address, hw_symbol *symbol);
+bool hw_symbol_table_around(hw_symbol_table *table, uint64_t address, hw_symbol around[2]);
 
 #endif

@@ -1,16 +1,14 @@
 #include "image/symbols.h"
 
+#include "image/debug.h"
+#include "image/lookups.h"
 #include "image/module.h"
-#include "image/symbol_table.h"
 
-typedef struct module_symbols {
-    bool read;
-    hw_symbol_table table;
-} module_symbols;
+#include <elfutils/libdw.h>
 
 typedef struct hw_symbols {
     hw_symbol_table map;
-    HW_ARRAY(module_symbols) modules; /* as in the image */
+    HW_ARRAY(hw_module_lookups) modules; /* as in the image */
     hw_arena arena;
 } hw_symbols;
 
@@ -19,16 +17,24 @@ static hw_symbols *symbols_of(hw_image *image) {
         image->symbols = calloc(1, sizeof *image->symbols);
     hw_symbols *symbols = image->symbols;
     while (symbols && symbols->modules.count < image->modules.count)
-        if (HW_APPEND(&symbols->modules, (module_symbols){0}))
+        if (HW_APPEND(&symbols->modules, (hw_module_lookups){0}))
             return NULL;
     return symbols;
+}
+
+static void release_lookups(hw_module_lookups *lookups) {
+    hw_symbol_table_release(&lookups->symbols);
+    dwarf_end(lookups->dwarf);
+    HW_EACH(unit, &lookups->units) { free(unit->procedures.at); }
+    free(lookups->units.at);
+    hw_map_clear(&lookups->unit_indexes);
 }
 
 void hw_symbols_destroy(hw_symbols *symbols) {
     if (!symbols)
         return;
     hw_symbol_table_release(&symbols->map);
-    HW_EACH(module, &symbols->modules) { hw_symbol_table_release(&module->table); }
+    HW_EACH(module, &symbols->modules) { release_lookups(module); }
     free(symbols->modules.at);
     hw_arena_release(&symbols->arena);
     free(symbols);
@@ -43,13 +49,19 @@ hw_error *hw_symbols_load_map(hw_image *image, const char *path) {
                                     &symbols->arena);
 }
 
+hw_module_lookups *hw_lookups_of(hw_image *image, const hw_module *module) {
+    return symbols_of(image) ? &image->symbols->modules.at[module - image->modules.at] : NULL;
+}
+
 static hw_symbol_table *table_of(hw_image *image, hw_module *module) {
-    module_symbols *own = &image->symbols->modules.at[module - image->modules.at];
-    if (!own->read && !hw_symbol_table_from_elf(&own->table, hw_module_elf(module), SHT_SYMTAB))
-        hw_symbol_table_from_elf(&own->table, hw_module_elf(module), SHT_DYNSYM);
-    own->read = true;
-    own->table.bias = module->bias;
-    return &own->table;
+    hw_module_lookups *lookups = &image->symbols->modules.at[module - image->modules.at];
+    hw_symbol_table *table = &lookups->symbols;
+    if (!lookups->has_read_symbols && !hw_symbol_table_from_elf(table, hw_module_elf(module), SHT_SYMTAB) &&
+        !hw_symbol_table_from_elf(table, hw_module_debug_elf(image, module), SHT_SYMTAB))
+        hw_symbol_table_from_elf(table, hw_module_elf(module), SHT_DYNSYM);
+    lookups->has_read_symbols = true;
+    table->bias = module->bias;
+    return table;
 }
 
 /* The table that the cursor is in: the map's, then a round of the modules for the executable, and another for
@@ -82,6 +94,15 @@ bool hw_symbol_at(hw_image *image, uint64_t address, hw_symbol *symbol) {
     hw_module *module = hw_module_at(image, address);
     return hw_symbol_table_at(&image->symbols->map, address, symbol) ||
            (module && hw_symbol_table_at(table_of(image, module), address, symbol));
+}
+
+bool hw_symbols_around(hw_image *image, uint64_t address, hw_symbol around[2]) {
+    hw_module *module = hw_module_at(image, address);
+    if (!module || !symbols_of(image))
+        return false;
+    return (hw_symbol_table_around(&image->symbols->map, address, around) &&
+            hw_range_has(module->range, around[1].address)) ||
+           hw_symbol_table_around(table_of(image, module), address, around);
 }
 
 bool hw_symbol_next(hw_image *image, hw_symbol_cursor *cursor, hw_symbol *symbol) {

@@ -22,6 +22,9 @@ bool hw_symbol_named(hw_image *image, const char *name, hw_symbol *symbol);
 /* The symbol that starts at `address`, or else covers it. Among aliases a global one wins. */
 bool hw_symbol_at(hw_image *image, uint64_t address, hw_symbol *symbol);
 
+/* The last symbol at or before `address` in its module, and the first after it. */
+bool hw_symbols_around(hw_image *image, uint64_t address, hw_symbol around[2]);
+
 /* Starts as all zeros, or with `skip_libraries` set. */
 typedef struct hw_symbol_cursor {
     bool skip_libraries;

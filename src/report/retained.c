@@ -1,10 +1,13 @@
 /* Rows nest a few dozen deep at most, so these functions may recurse. */
 #include "report/tables.h"
 
+#include "base/bytes.h"
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-enum { FIGURE_COLUMNS = 43, MAX_INDENT = 64 };
+enum { FIGURE_COLUMNS = 43, MAX_INDENT = 64, TELLING_NAME = 24 };
 
 /* What follows the name. */
 static void describe_row(const hw_retained_row *row, char *text, size_t size) {
@@ -25,13 +28,38 @@ static void describe_row(const hw_retained_row *row, char *text, size_t size) {
         snprintf(text, size, " ×%s in one chain or tree", objects.text);
 }
 
+static void put_name(const hw_output *output, const hw_retained_row *row, size_t taken) {
+    const char *name = row->container ? row->container : row->name;
+    char field[16] = "", description[128];
+    if (row->has_field)
+        snprintf(field, sizeof field, "%u: ", row->field);
+    describe_row(row, description, sizeof description);
+    taken += strlen(field);
+    if (output->columns &&
+        taken + hw_min(hw_text_width(name), TELLING_NAME) + hw_text_width(description) > output->columns) {
+        *description = '\0';
+        if (row->own.objects > 1 && !row->root.kind && !row->container)
+            snprintf(description, sizeof description, " ×%s", hw_count_text(row->own.objects).text);
+    }
+    hw_put(output, HW_DIM, "%s", field);
+    hw_put_name(output, row->root.kind ? HW_BOLD : HW_NAME, name, taken + hw_text_width(description));
+    hw_put(output, HW_PLAIN, "%s\n", description);
+}
+
 /* `open` has a bit for each depth at which more siblings follow. */
+static void put_value(const hw_output *output, const hw_retained_row *row, unsigned depth, uint64_t open) {
+    hw_put(output, HW_PLAIN, "%*s", FIGURE_COLUMNS, "");
+    for (unsigned level = 1; level <= depth; level++)
+        hw_put(output, HW_DIM, "%s", open >> level & 1 ? "│ " : "  ");
+    hw_put(output, HW_DIM, "%s= %s\n", row->child_count ? "│ " : "  ", row->value);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void put_rows(const hw_output *output, const hw_retained_row *rows, size_t count, uint64_t total,
                      unsigned depth, uint64_t open) {
     for (const hw_retained_row *row = rows; row < rows + count; row++) {
         bool is_last = row + 1 == rows + count;
-        char address[24] = "", description[128];
+        char address[24] = "";
         if (row->address)
             snprintf(address, sizeof address, "0x%" PRIx64, row->address);
         hw_put(output, HW_PLAIN, "%9s %7s %9s  ", hw_size_text(row->retained).text,
@@ -42,10 +70,9 @@ static void put_rows(const hw_output *output, const hw_retained_row *rows, size_
                    level == depth      ? (is_last ? "└ " : "├ ")
                    : open >> level & 1 ? "│ "
                                        : "  ");
-        describe_row(row, description, sizeof description);
-        hw_put_name(output, row->root.kind ? HW_BOLD : HW_NAME, row->container ? row->container : row->name,
-                    FIGURE_COLUMNS + 2 * depth + strlen(description));
-        hw_put(output, HW_PLAIN, "%s\n", description);
+        put_name(output, row, FIGURE_COLUMNS + 2 * depth);
+        if (row->value)
+            put_value(output, row, depth, open | (uint64_t)!is_last << depth);
         if (depth + 1 < MAX_INDENT)
             put_rows(output, row->children, row->child_count, total, depth + 1,
                      open | (uint64_t)!is_last << depth);
@@ -70,6 +97,9 @@ void hw_json_retained_rows(hw_json *json, const char *key, const hw_retained_row
         hw_json_number(json, "heads", row->heads);
         if (row->container && row->entries)
             hw_json_number(json, "entries", row->entries);
+        if (row->has_field)
+            hw_json_number(json, "field", row->field);
+        hw_json_string(json, "value", row->value);
         hw_json_amount(json, NULL, row->own);
         hw_json_number(json, "retained", row->retained);
         hw_json_retained_rows(json, "children", row->children, row->child_count);

@@ -17,6 +17,8 @@ static void put_step(const hw_output *output, const hw_step *step, bool is_root)
     if (step->via)
         hw_put(output, HW_PLAIN, ", by %s", step->via);
     hw_put(output, HW_PLAIN, "\n");
+    if (step->value)
+        hw_put(output, HW_DIM, "%18s= %s\n", "", step->value);
 }
 
 void hw_put_steps(const hw_output *output, const hw_path *path) {
@@ -51,6 +53,9 @@ void hw_json_steps(hw_json *json, const char *key, const hw_path *path) {
         if (step->address)
             hw_json_address(json, "address", step->address);
         hw_json_string(json, "via", step->via);
+        if (step->has_field)
+            hw_json_number(json, "field", step->field);
+        hw_json_string(json, "value", step->value);
         if (step->clique_count)
             hw_json_strings(json, "clique", step->clique, step->clique_count);
         hw_json_close_object(json);

@@ -1,0 +1,24 @@
+/* What symbols.c, debug_file.c and source.c have read so far. */
+#ifndef HW_IMAGE_LOOKUPS_H
+#define HW_IMAGE_LOOKUPS_H
+
+#include "image/symbol_table.h"
+
+typedef struct hw_debug_unit {
+    hw_pairs procedures; /* from an address in the file to its entry's offset */
+    const char *linkage_name;
+} hw_debug_unit;
+
+typedef struct hw_module_lookups {
+    bool has_read_symbols, has_sought_debug_file, has_opened_dwarf;
+    hw_symbol_table symbols;
+    struct Dwarf *dwarf;
+    HW_ARRAY(hw_debug_unit) units;
+    hw_map unit_indexes; /* by offset */
+    const char *complaint;
+} hw_module_lookups;
+
+/* NULL if memory has run out. */
+hw_module_lookups *hw_lookups_of(hw_image *image, const hw_module *module);
+
+#endif
