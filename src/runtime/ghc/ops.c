@@ -5,6 +5,7 @@
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
+#include "runtime/ghc/values/values.h"
 
 static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
     ghc_runtime *ghc = ghc_of(runtime);
@@ -95,5 +96,6 @@ const hw_runtime_ops hw_ghc_ops = {
     .find_threads = hw_ghc_find_threads,
     .facts = hw_ghc_facts,
     .account = hw_ghc_account,
+    .values = &hw_ghc_values,
     .ledger = &hw_ghc_ledger,
 };
