@@ -3,6 +3,7 @@
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
+#include "runtime/ghc/profiling.h"
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 #include "runtime/ghc/values/values.h"
@@ -96,6 +97,8 @@ const hw_runtime_ops hw_ghc_ops = {
     .find_threads = hw_ghc_find_threads,
     .facts = hw_ghc_facts,
     .account = hw_ghc_account,
+    .name_kind = hw_ghc_name_kind,
+    .labels = &hw_ghc_labels,
     .values = &hw_ghc_values,
     .ledger = &hw_ghc_ledger,
 };
