@@ -29,7 +29,7 @@ def program(version=llvm.OLDEST, flags=(), link=(), edit=str):
 
 def stack(target, *options, **status):
     """The frames of the thread that runs the mutator."""
-    answer = product.ask("threads", target, "--locals", "--unfold", "--limit", 0, *options, **status)
+    answer = product.ask("threads", target, "--locals", "--limit", 0, *options, **status)
     assert answer["target"]["runtime"] == "statepoint"
     return max(answer["groups"], key=lambda group: group["depth"])["frames"]
 

@@ -15,6 +15,8 @@
 /* Addresses in an object file start again in each section, so a place has the section's index above them. */
 enum { SECTION_SHIFT = 40 };
 
+enum { MAX_NAME = 4096 };
+
 typedef struct symbol_table {
     Elf_Data *symbols, *large_indexes;
     size_t strings;
@@ -157,7 +159,8 @@ static void place_function(reader *self, hw_stackmap_function *function, uint64_
         !read_symbol(self, &self->names, index, &symbol, &place))
         return;
     const char *name = elf_strptr(self->elf, self->names.strings, symbol.st_name);
-    function->name = name && *name ? hw_arena_escaped(&self->maps->arena, name, strlen(name)) : NULL;
+    function->name =
+        name && *name ? hw_arena_escaped(&self->maps->arena, name, strnlen(name, MAX_NAME)) : NULL;
     function->code_bytes = symbol.st_size;
 }
 

@@ -82,6 +82,7 @@ static hw_error *open_image(hw_runtime *runtime) {
 }
 
 static const hw_stack_ops STACKS = {
+    .locals_are_roots = true,
     .list_threads = hw_list_os_threads,
     .walk = hw_statepoint_walk,
     .slots = hw_statepoint_roots,
