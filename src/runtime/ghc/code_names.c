@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_PROCEDURE = 64 << 10, CONSTRUCTOR_CODE = 16 };
+enum { MAX_PROCEDURE = 64 << 10, CONSTRUCTOR_CODE = 16, LARGEST_TABLE = 48 };
 
 typedef struct naming {
     ghc_namer *namer;
@@ -106,9 +106,7 @@ static void name_by_dwarf(const naming *self) {
     if (source.unit_symbol && hw_ghc_demangle(source.unit_symbol, self->arena, &symbol))
         take_symbol(self, &symbol);
     /* A procedure with no line is named after its first block, which says nothing. */
-    const char *binding = name->file ? ghc_text(self->arena, source.procedure) : NULL;
-    if (binding && !name->binding)
-        name->binding = name->module ? hw_arena_format(self->arena, "%s.%s", name->module, binding) : binding;
+    ghc_fill(&name->binding, name->file ? ghc_text(self->arena, source.procedure) : NULL);
 }
 
 /* A description reads "<Module.name>". */
@@ -136,9 +134,9 @@ static void name_by_symbols(naming *self) {
     if (!hw_symbols_around(self->namer->ghc->base.image, self->address, around))
         return;
     bool has_before = hw_ghc_demangle(around[0].name, self->arena, &before);
-    bool is_within = self->address - around[0].address < hw_max(around[0].size, 1) ||
-                     around[0].address == self->info.address;
-    if (has_before && (is_within || (before.is_local && ghc_is_frame(self->info.type)))) {
+    bool is_within = self->address - around[0].address < hw_max(around[0].size, 1);
+    /* A local symbol has no size, and may stand at either end of its table. */
+    if (has_before && (is_within || (!around[0].size && self->procedure.address - around[0].address <= (before.is_local ? LARGEST_TABLE : 0)))) {
         take_symbol(self, &before);
         ghc_fill(&name->binding, hw_arena_format(self->arena, "%s.%s", before.module, before.binding));
         if (!before.is_local)
@@ -194,6 +192,8 @@ static void name_haskell(naming *self) {
         name_by_position(self);
     if (!name->file)
         advise(self);
+    if (name->binding && name->module && !name->guessed && !hw_ghc_module_length(name->binding))
+        name->binding = hw_arena_format(self->arena, "%s.%s", name->module, name->binding);
     name->name = name->binding  ? name->binding
                  : name->module ? hw_arena_format(self->arena, "%s%s %s", name->module,
                                                   name->guessed ? "?" : "", name->label)
