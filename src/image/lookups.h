@@ -2,6 +2,7 @@
 #ifndef HW_IMAGE_LOOKUPS_H
 #define HW_IMAGE_LOOKUPS_H
 
+#include "base/sort.h"
 #include "image/symbol_table.h"
 
 typedef struct hw_debug_unit {

@@ -7,7 +7,14 @@
 /* Hashing every name costs about as much as this many searches. */
 enum { SEARCHES_BEFORE_INDEX = 8 };
 /* How far back to look for a large symbol that has labels inside it. */
-enum { MAX_NESTED = 64 };
+enum { MAX_NESTED = 16 };
+enum { BUCKETS = 4096 };
+
+struct hw_address_index {
+    uint32_t starts[BUCKETS + 2];
+    bool is_sorted[BUCKETS];
+    uint32_t order[];
+};
 
 static Elf_Data *section_data(Elf_Scn *section) {
     Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
@@ -77,6 +84,8 @@ hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *map, size
                            "%s, line %zu: expected START SIZE NAME, the first two in hexadecimal", path,
                            number);
         entry.st_name = (uint32_t)(text - strings);
+        table->span.start = entries.count ? hw_min(table->span.start, entry.st_value) : entry.st_value;
+        table->span.end = hw_max(table->span.end, entry.st_value);
         HW_TRY(HW_APPEND(&entries, entry));
     }
     table->entries = hw_arena_copy(arena, entries.at, entries.count, sizeof *entries.at);
@@ -89,7 +98,7 @@ hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *map, size
 }
 
 void hw_symbol_table_release(hw_symbol_table *table) {
-    free(table->by_address.at);
+    free(table->by_address);
     free(table->by_name.entries);
     *table = (hw_symbol_table){0};
 }
@@ -140,35 +149,86 @@ bool hw_symbol_table_named(hw_symbol_table *table, const char *name, hw_symbol *
     return false;
 }
 
-static hw_error *index_addresses(hw_symbol_table *table) {
-    if (!HW_RESERVE(&table->by_address, table->count))
-        return HW_NO_MEMORY;
+static uint64_t address_of(const hw_symbol_table *table, size_t index) {
+    return hw_load64(table->entries + index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value)) +
+           table->bias;
+}
+
+static size_t bucket_of(const hw_symbol_table *table, uint64_t address) {
+    return address < table->span.start
+               ? 0
+               : hw_min((address - table->span.start) >> table->bucket_shift, BUCKETS - 1);
+}
+
+/* A table of half a million symbols is asked for a few dozen, so it is only dealt into buckets here. */
+static bool index_addresses(hw_symbol_table *table) {
+    struct hw_address_index *index =
+        table->count < UINT32_MAX ? calloc(1, sizeof *index + table->count * sizeof *index->order) : NULL;
+    if (!(table->by_address = index))
+        return false;
+    while ((table->span.end - table->span.start) >> table->bucket_shift >= BUCKETS)
+        table->bucket_shift++;
     hw_symbol symbol;
-    for (size_t index = 0; index < table->count; index++)
-        if (hw_symbol_table_get(table, index, &symbol))
-            table->by_address.at[table->by_address.count++] = (hw_pair){symbol.address, index};
-    return hw_sort_pairs(&table->by_address);
+    for (size_t i = 0; i < table->count; i++)
+        if (hw_symbol_table_get(table, i, &symbol))
+            index->starts[bucket_of(table, symbol.address) + 2]++;
+    for (size_t bucket = 2; bucket < BUCKETS + 2; bucket++)
+        index->starts[bucket] += index->starts[bucket - 1];
+    for (uint32_t i = 0; i < table->count; i++)
+        if (hw_symbol_table_get(table, i, &symbol) &&
+            index->starts[bucket_of(table, symbol.address) + 1] < table->count)
+            index->order[index->starts[bucket_of(table, symbol.address) + 1]++] = i;
+    return true;
+}
+
+static int compare_addresses(const void *a, const void *b, void *table) {
+    int order = hw_compare(address_of(table, hw_load32(a)), address_of(table, hw_load32(b)));
+    return order ? order : hw_compare(hw_load32(a), hw_load32(b));
+}
+
+static void sort_bucket(hw_symbol_table *table, size_t bucket) {
+    struct hw_address_index *index = table->by_address;
+    if (!index->is_sorted[bucket])
+        qsort_r(index->order + index->starts[bucket], index->starts[bucket + 1] - index->starts[bucket],
+                sizeof *index->order, compare_addresses, table);
+    index->is_sorted[bucket] = true;
+}
+
+/* By its rank in order of address. */
+static bool get_ranked(hw_symbol_table *table, size_t rank, hw_symbol *symbol) {
+    const struct hw_address_index *index = table->by_address;
+    if (rank >= index->starts[BUCKETS])
+        return false;
+    sort_bucket(table, bucket_of(table, address_of(table, index->order[rank])));
+    return hw_symbol_table_get(table, index->order[rank], symbol);
 }
 
 static size_t count_up_to(hw_symbol_table *table, uint64_t address) {
-    if (!table->by_address.at && index_addresses(table))
-        table->by_address.count = 0;
-    return HW_COUNT_BELOW(&table->by_address, address + 1);
+    if (!table->count || (!table->by_address && !index_addresses(table)))
+        return 0;
+    const struct hw_address_index *index = table->by_address;
+    size_t bucket = bucket_of(table, address), low = index->starts[bucket];
+    sort_bucket(table, bucket);
+    for (size_t high = index->starts[bucket + 1]; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (address_of(table, index->order[middle]) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 bool hw_symbol_table_around(hw_symbol_table *table, uint64_t address, hw_symbol around[2]) {
     size_t after = count_up_to(table, address);
-    return after && after < table->by_address.count &&
-           hw_symbol_table_get(table, table->by_address.at[after - 1].value, &around[0]) &&
-           hw_symbol_table_get(table, table->by_address.at[after].value, &around[1]);
+    return after && get_ranked(table, after - 1, &around[0]) && get_ranked(table, after, &around[1]);
 }
 
 bool hw_symbol_table_at(hw_symbol_table *table, uint64_t address, hw_symbol *symbol) {
     size_t after = count_up_to(table, address);
     hw_symbol found;
     for (size_t back = 1; back <= hw_min(after, MAX_NESTED); back++)
-        if (hw_symbol_table_get(table, table->by_address.at[after - back].value, &found) &&
-            address - found.address < hw_max(found.size, 1)) {
+        if (get_ranked(table, after - back, &found) && address - found.address < hw_max(found.size, 1)) {
             *symbol = found;
             return true;
         }

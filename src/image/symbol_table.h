@@ -3,7 +3,6 @@
 #define HW_IMAGE_SYMBOL_TABLE_H
 
 #include "base/map.h"
-#include "base/sort.h"
 #include "image/symbols.h"
 
 #include <libelf.h>
@@ -14,8 +13,10 @@ typedef struct hw_symbol_table {
     const char *strings; /* end with NUL */
     size_t strings_size;
     uint64_t bias;
+    hw_range span; /* where most of the symbols lie */
 
-    hw_pairs by_address;
+    struct hw_address_index *by_address;
+    unsigned bucket_shift;
     hw_map by_name;
     unsigned searches; /* by name */
 } hw_symbol_table;

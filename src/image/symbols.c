@@ -61,6 +61,7 @@ static hw_symbol_table *table_of(hw_image *image, hw_module *module) {
         hw_symbol_table_from_elf(table, hw_module_elf(module), SHT_DYNSYM);
     lookups->has_read_symbols = true;
     table->bias = module->bias;
+    table->span = module->range;
     return table;
 }
 

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { FIGURE_COLUMNS = 43, MAX_INDENT = 64, TELLING_NAME = 24 };
+enum { FIGURE_COLUMNS = 43, MAX_INDENT = 64, TELLING_NAME = 40 };
 
 /* What follows the name. */
 static void describe_row(const hw_retained_row *row, char *text, size_t size) {
@@ -38,7 +38,10 @@ static void put_name(const hw_output *output, const hw_retained_row *row, size_t
     if (output->columns &&
         taken + hw_min(hw_text_width(name), TELLING_NAME) + hw_text_width(description) > output->columns) {
         *description = '\0';
-        if (row->own.objects > 1 && !row->root.kind && !row->container)
+        if (row->container && row->entries)
+            snprintf(description, sizeof description, ", %s entr%s", hw_count_text(row->entries).text,
+                     row->entries == 1 ? "y" : "ies");
+        else if (row->own.objects > 1 && !row->root.kind && !row->container)
             snprintf(description, sizeof description, " ×%s", hw_count_text(row->own.objects).text);
     }
     hw_put(output, HW_DIM, "%s", field);

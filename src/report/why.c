@@ -1,14 +1,22 @@
 #include "report/tables.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* A wider recursion has a line for each member. */
+enum { CLIQUE_COLUMNS = 60 };
 
 static void put_step(const hw_output *output, const hw_step *step, bool is_root) {
     char address[24] = "";
     if (step->address)
         snprintf(address, sizeof address, "0x%" PRIx64, step->address);
     hw_put(output, HW_DIM, "  %-12s  %s", address, is_root ? "" : "→ ");
+    size_t width = 0;
     for (size_t i = 0; i < step->clique_count; i++)
-        hw_put(output, HW_NAME, "%s%s%s", i ? ", " : "[", step->clique[i],
+        width += strlen(step->clique[i]) + 2;
+    const char *separator = width > CLIQUE_COLUMNS ? ",\n                   " : ", ";
+    for (size_t i = 0; i < step->clique_count; i++)
+        hw_put(output, HW_NAME, "%s%s%s", i ? separator : "[", step->clique[i],
                i + 1 == step->clique_count ? "]" : "");
     if (!step->clique_count)
         hw_put(output, is_root ? HW_BOLD : HW_NAME, "%s", step->name);

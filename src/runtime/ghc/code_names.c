@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_PROCEDURE = 64 << 10, CONSTRUCTOR_CODE = 16, LARGEST_TABLE = 48 };
+enum { MAX_PROCEDURE = 64 << 10, CONSTRUCTOR_CODE = 16, LARGEST_TABLE = 48, NEAR = 8 << 10 };
 
 typedef struct naming {
     ghc_namer *namer;
@@ -136,7 +136,8 @@ static void name_by_symbols(naming *self) {
     bool has_before = hw_ghc_demangle(around[0].name, self->arena, &before);
     bool is_within = self->address - around[0].address < hw_max(around[0].size, 1);
     /* A local symbol has no size, and may stand at either end of its table. */
-    if (has_before && (is_within || (!around[0].size && self->procedure.address - around[0].address <= (before.is_local ? LARGEST_TABLE : 0)))) {
+    if (has_before && (is_within || (!around[0].size && self->procedure.address - around[0].address <=
+                                                            (before.is_local ? LARGEST_TABLE : 0)))) {
         take_symbol(self, &before);
         ghc_fill(&name->binding, hw_arena_format(self->arena, "%s.%s", before.module, before.binding));
         if (!before.is_local)
@@ -147,7 +148,8 @@ static void name_by_symbols(naming *self) {
         return;
     name->guessed = !name->module && !(has_before && !strcmp(before.module, after.module));
     take_symbol(self, &after);
-    if (!after.is_local && !after.is_constructor && !strcmp(name->module, after.module))
+    if (!after.is_local && !after.is_constructor && around[1].address - self->address < NEAR &&
+        !strcmp(name->module, after.module))
         self->neighbour = after.binding;
 }
 
