@@ -10,6 +10,7 @@ static const cli_option OPTIONS[] = {
     {"width", CLI_COUNT, "N", "show N elements of each collection; 0 is no bound (default 20)", 0},
     {"raw", CLI_FLAG, NULL, "show every field of each object, and its header", 0},
     {"bytes", CLI_FLAG, NULL, "write the contents of a byte array or packed string to stdout", 0},
+    {"all", CLI_FLAG, NULL, "let a name match garbage too, where the runtime can list it", 0},
     {0},
 };
 
@@ -46,7 +47,7 @@ static int run(const cli_invocation *invocation) {
             "--bytes would send the target's bytes to a terminal; redirect them to a file or a pipe");
         return CLI_USAGE;
     }
-    return cli_answer(invocation, (hw_options){.with_values = true}, ask, print);
+    return cli_answer(invocation, (hw_options){.with_values = true, .all = cli_setting_of(invocation, "all")}, ask, print);
 }
 
 const cli_command cli_show = {
