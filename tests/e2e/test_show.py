@@ -31,7 +31,7 @@ def squeezed(text):
 class ValuesCase(Case):
     def start_values(self, *flags, toolchain=build.SYSTEM_GHC):
         program = build.haskell("Values", "-O0", "-optl-s", *flags, toolchain=toolchain)
-        target = self.start(program, "+RTS", "-A64m")
+        target = self.start(program, "+RTS", "-A16m")
         self.pid, self.values, self.closures = target.pid, {}, {}
         while (line := target.read_line()) != "ready":
             kind, name, box, text = line.split(" ", 3)

@@ -28,7 +28,8 @@ static bool find_literal(const ddc_runtime *ddc, const ddc_object *object, hw_vi
 static void view_raw(const ddc_runtime *ddc, const ddc_object *object, hw_view *view) {
     if (find_literal(ddc, object, view))
         return;
-    bool has_count = ddc->layout != DDC_043 && !object->info && object->size >= DDC_RAW_ELEMENTS;
+    bool has_count = ddc->layout != DDC_043 && !object->info && object->size >= DDC_RAW_ELEMENTS &&
+                     hw_load32(object->bytes + DDC_RAW_COUNT) <= object->size - DDC_RAW_ELEMENTS;
     uint64_t start = has_count ? DDC_RAW_ELEMENTS : object->payload_at;
     view->form = HW_FORM_STRING;
     view->name =

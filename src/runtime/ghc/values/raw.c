@@ -1,6 +1,7 @@
 /* Every field of a closure, under the names that the runtime's headers give them. */
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
+#include "runtime/ghc/profiling.h"
 #include "runtime/ghc/threads.h"
 #include "runtime/ghc/values/values.h"
 
@@ -82,6 +83,30 @@ static const char *code_name(const dissection *self, uint64_t address) {
     return code.name;
 }
 
+static void add_if_known(const dissection *self, const char *name, const char *safe_text) {
+    if (safe_text)
+        hw_anatomy_add(self->anatomy, HW_DATUM_TEXT, name, 0, safe_text);
+}
+
+static void add_names(const dissection *self) {
+    const ghc_closure *closure = self->closure;
+    ghc_code_name code = {0};
+    if (ghc_is_function(closure->info.type) || ghc_is_thunk(closure->info.type))
+        hw_ghc_name_code(closure->ghc, closure->info.address, self->anatomy->arena, &code);
+    else
+        hw_ghc_find_provenance(closure->ghc, closure->info.address, self->anatomy->arena, &code);
+    add_if_known(self, "binding", code.binding);
+    add_if_known(self, "source", code.source);
+    const char *description = hw_ghc_profiled_text(closure->ghc, &closure->info, GHC_PROFILED_DESCRIPTION);
+    const char *type = hw_ghc_profiled_text(closure->ghc, &closure->info, GHC_PROFILED_TYPE);
+    if (description)
+        add_text(self, "description", description, strchr(description, '\0'));
+    if (type)
+        add_text(self, "value_type", type, strchr(type, '\0'));
+    else
+        add_if_known(self, "value_type", code.type);
+}
+
 static void add_info_table(const dissection *self) {
     const ghc_closure *closure = self->closure;
     const ghc_info *info = &closure->info;
@@ -111,11 +136,20 @@ static void add_info_table(const dissection *self) {
         hw_anatomy_add(anatomy, HW_DATUM_NUMBER, "fun_type", hw_load32(pattern), NULL);
         hw_anatomy_add(anatomy, HW_DATUM_NUMBER, "arity", hw_load32(pattern + ARITY_AFTER_PATTERN), NULL);
     }
+    add_names(self);
     hw_anatomy_close(anatomy);
-    if (closure->ghc->profiled) {
-        hw_anatomy_add(anatomy, HW_DATUM_WORD, "ccs", hw_load64(self->bytes - GHC_WORD), NULL);
-        hw_anatomy_add(anatomy, HW_DATUM_WORD, "profiling", hw_load64(self->bytes), NULL);
-    }
+}
+
+static void add_profiling_header(const dissection *self) {
+    ghc_runtime *ghc = self->closure->ghc;
+    hw_arena *arena = self->anatomy->arena;
+    uint64_t stack = hw_load64(self->bytes - ghc->extra_header + GHC_HEADER_COST_CENTRES);
+    uint64_t word = hw_load64(self->bytes - ghc->extra_header + GHC_HEADER_PROFILE);
+    hw_anatomy_add(self->anatomy, HW_DATUM_WORD, "ccs", stack, NULL);
+    add_if_known(self, "cost_centres", hw_ghc_cost_centres(ghc, stack, arena));
+    add_if_known(self, "index_table", hw_ghc_index_table(ghc, stack, arena));
+    hw_anatomy_add(self->anatomy, HW_DATUM_WORD, "hp", word, NULL);
+    add_if_known(self, "profile", hw_ghc_profile_word(ghc, word, arena));
 }
 
 static void add_slots(const dissection *self, const char *name, const uint8_t *slots,
@@ -293,6 +327,8 @@ bool hw_ghc_dissect(hw_runtime *runtime, hw_value value, hw_anatomy *anatomy) {
 
     dissection self = {&closure, bytes + ghc->extra_header, bytes + anatomy->size, anatomy};
     add_info_table(&self);
+    if (ghc->profiled)
+        add_profiling_header(&self);
     bool has_named_fields = false;
     for (const field *each = FIELDS; each < FIELDS + HW_COUNT(FIELDS); each++) {
         if (kind < each->first || kind > each->last)
