@@ -20,14 +20,13 @@ def objection(source: Path, header: Path) -> str | None:
     if wanted not in LAYERS + CLIENTS:
         return "an include starts with its layer's folder"
     if layer in CLIENTS:
-        return None if wanted == layer else f"{layer} may use only the public headers"
+        return None if wanted in (layer, "server") else f"{layer} may use only the public headers"
     if layer not in LAYERS:
         return f"{layer} is not a known layer"
     if wanted not in LAYERS[:LAYERS.index(layer) + 1]:
         return f"{layer} may not depend on {wanted}"
     if wanted == "runtime" and len(header.parts) > 2:
-        is_registry = source.parent == Path("runtime")
-        if not is_registry and source.parts[:2] != header.parts[:2]:
+        if source.parts[:2] != header.parts[:2]:
             return f"runtime/{header.parts[1]} is private to that runtime"
     return None
 
