@@ -33,7 +33,9 @@ load :: Ptr () -> Int -> [[Integer]]
 load (Ptr address) = case addrToAny# address of (# function #) -> function
 main :: IO ()
 main = do
-  let held = concatMap (`load` 1000) [{parts}]
+  let parts = [{parts}]
+      -- The largest rows are then each in a module of its own.
+      held = concatMap (`load` 1000) parts ++ [head (load part n) | part <- parts, n <- [1 .. 50]]
   _ <- evaluate (sum (map length held)) >> newStablePtr held
   putStrLn "ready" >> hFlush stdout >> getLine >>= putStrLn
 """

@@ -122,7 +122,9 @@ static void describe_by_type(builder *self, key by, item *each) {
     each->package = by == CONSTRUCTOR ? names.package : NULL;
     each->is_guess = (by == MODULE || by == PACKAGE) && names.guessed;
     const hw_type *type = &hw_target_type(target, id)->type;
-    bool is_compiled = type->role == HW_ROLE_DATA || (type->role <= HW_ROLE_THUNK && !type->family);
+    bool is_compiled = hw_stands_alone(target, id)
+                           ? names.label != NULL
+                           : type->role == HW_ROLE_DATA || (type->role <= HW_ROLE_THUNK && !type->family);
     if (!each->name && !is_compiled)
         each->name = "(built in)";
 }

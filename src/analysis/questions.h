@@ -18,6 +18,12 @@ hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least
 
 hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why);
 
+/* The same from groups of the shortest paths, for their selection. With `depths`, which may be NULL,
+ * hw_find_deepest must first have made each cohort's example its deepest object. */
+void hw_find_deepest(hw_groups *groups, const uint32_t *depths);
+hw_error *hw_build_paths(const hw_groups *groups, const uint32_t *depths, const hw_why_query *query,
+                         hw_arena *arena, hw_why *why);
+
 /* `chain` has object numbers from the match up; `root` is an index into the marks' roots, or HW_MANY_ROOTS.
  * Sets all but the path's matches. */
 hw_error *hw_build_path(const hw_groups *groups, const hw_u32s *chain, uint32_t root, hw_arena *arena,

@@ -38,14 +38,22 @@ static uint32_t depth_of(const search *self, uint32_t object) {
     return self->depths ? self->depths[object] : 0;
 }
 
+void hw_find_deepest(hw_groups *groups, const uint32_t *depths) {
+    const uint32_t *labels = groups->tree->labels;
+    hw_cohort *cohorts = groups->cohorts.at;
+    for (uint32_t object = 0, count = groups->tree->count; object < count; object++) {
+        uint32_t *example = &cohorts[labels[object] & ~HW_ROOTED].example;
+        if (depths[object] > depths[*example])
+            *example = object;
+    }
+}
+
 static hw_error *find_leads(search *self) {
     const hw_groups *groups = self->groups;
-    /* For each cohort that matches, 1 + its group's lead. */
-    HW_SCOPED_MEMORY uint32_t *of_cohort =
-        calloc(groups->cohorts.count + groups->groups.count, sizeof *of_cohort);
-    if (!of_cohort)
+    /* 1 + each group's lead. */
+    HW_SCOPED_MEMORY uint32_t *of_group = calloc(groups->groups.count, sizeof *of_group);
+    if (!of_group)
         return HW_NO_MEMORY;
-    uint32_t *of_group = of_cohort + groups->cohorts.count;
     HW_EACH(cohort, &groups->cohorts) {
         if (!cohort->amount.objects || !hw_label_matches(groups->selection, cohort->label))
             continue;
@@ -53,16 +61,12 @@ static hw_error *find_leads(search *self) {
             HW_TRY(HW_APPEND(&self->leads, (lead){.group = cohort->group, .deepest = cohort->example}));
             of_group[cohort->group] = (uint32_t)self->leads.count;
         }
-        lead *its = &self->leads.at[(of_cohort[cohort - groups->cohorts.at] = of_group[cohort->group]) - 1];
-        its->deepest = (uint32_t)hw_min(its->deepest, cohort->example);
+        lead *its = &self->leads.at[of_group[cohort->group] - 1];
+        int order = hw_compare(depth_of(self, cohort->example), depth_of(self, its->deepest));
+        if (order > 0 || (!order && cohort->example < its->deepest))
+            its->deepest = cohort->example;
         hw_amount_add(&its->matches, cohort->amount);
         hw_amount_add(&self->matches, cohort->amount);
-    }
-    const uint32_t *labels = groups->tree->labels, *depths = self->depths;
-    for (uint32_t object = 0, count = depths ? groups->tree->count : 0; object < count; object++) {
-        uint32_t index = of_cohort[labels[object] & ~HW_ROOTED];
-        if (index && depths[object] > depths[self->leads.at[index - 1].deepest])
-            self->leads.at[index - 1].deepest = object;
     }
     return NULL;
 }
@@ -126,7 +130,10 @@ static hw_error *fold_chain(const search *self, const hw_u32s *chain, hw_fold *f
             continue;
         /* The match ends the path under its own name, even where it is part of a recursion. */
         uint64_t key = (uint64_t)cohort->group << 32 | type->id;
-        HW_TRY(hw_fold_add(fold, key, i, 1, i));
+        size_t first = i;
+        while (i > 1 && hw_cohort_of(self->groups, chain->at[i - 1]) == cohort)
+            i--;
+        HW_TRY(hw_fold_add(fold, key, first, first - i + 1, first));
     }
     return NULL;
 }
@@ -240,6 +247,18 @@ static void add_previews(hw_target *target, hw_arena *arena, const hw_why *why) 
             step->value = hw_preview_object(target, step->address, HW_PREVIEW_COLUMNS, arena);
 }
 
+hw_error *hw_build_paths(const hw_groups *groups, const uint32_t *depths, const hw_why_query *query,
+                         hw_arena *arena, hw_why *why) {
+    hw_target *target = groups->target;
+    HW_SCOPED(release_search) search self = {.target = target, .groups = groups, .depths = depths};
+    *why = (hw_why){.what = hw_arena_escaped(arena, query->what, strlen(query->what))};
+    HW_TRY(write_paths(&self, query->limit, arena, why));
+    if (query->with_values)
+        add_previews(target, arena, why);
+    hw_describe_target(target, arena, &why->about);
+    return NULL;
+}
+
 hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why) {
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
     HW_TRY(hw_select(target, query->what, &selection));
@@ -252,13 +271,9 @@ hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *a
     HW_TRY(hw_group_objects(target, tree, &(hw_grouping){.selection = &selection, .depths = depths.bytes},
                             &groups));
 
-    HW_SCOPED(release_search) search self = {.target = target, .groups = &groups, .depths = depths.bytes};
-    *why = (hw_why){.what = hw_arena_escaped(arena, query->what, strlen(query->what))};
-    HW_TRY(write_paths(&self, query->limit, arena, why));
-    if (query->with_values)
-        add_previews(target, arena, why);
-    hw_describe_target(target, arena, &why->about);
-    return NULL;
+    if (depths.bytes)
+        hw_find_deepest(&groups, depths.bytes);
+    return hw_build_paths(&groups, depths.bytes, query, arena, why);
 }
 
 hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out) {

@@ -83,7 +83,8 @@ static void put_rows(const hw_output *output, const hw_retained_row *rows, size_
 }
 
 void hw_put_retained_table(const hw_output *output, const hw_retained *retained) {
-    hw_put(output, HW_DIM, "%9s %7s %9s  %-12s  %s\n", "retained", "share", "own", "address", "holder");
+    hw_put(output, HW_DIM, "%9s %7s %9s  %-12s  %s\n", "retained", "share", "own", "address",
+           "[field:] holder");
     put_rows(output, retained->rows, retained->row_count, retained->about.total.bytes, 0, 0);
 }
 

@@ -2,12 +2,15 @@
 
 -- | Closures that are told apart by their counts. With the argument "ask", the program first prints what
 -- its own runtime says of where one of each comes from.
-module Main (main, catalogue, priceOf, discounter, (<+>), firstOf) where
+module Main (main, catalogue, priceOf, discounter, (<+>), firstOf, applied) where
 
-import Control.Exception (evaluate)
+import Control.Concurrent (MVar, newEmptyMVar, takeMVar)
+import Control.Exception (SomeException, catch, evaluate, mask_, uninterruptibleMask_)
 import Control.Monad (forM, forM_, when)
 import Data.List (intercalate)
+import GHC.Conc (atomically, catchSTM, orElse, retry, unsafeIOToSTM)
 import System.Environment (getArgs)
+import System.IO.Unsafe (unsafePerformIO)
 import System.Mem (performMajorGC)
 #if __GLASGOW_HASKELL__ >= 906
 import GHC.InfoProv (InfoProv (..), ipLoc, whereFrom)
@@ -39,6 +42,20 @@ firstOf :: (a, b) -> Box a
 firstOf pair = Box (fst pair)
 {-# NOINLINE firstOf #-}
 
+applied :: (a -> b) -> a -> Box b
+applied function argument = Box (function argument)
+{-# NOINLINE applied #-}
+
+-- | Blocks under one of each frame that the runtime has of its own.
+underFrames :: MVar (Int -> IO ()) -> IO ()
+underFrames never = mask_ (uninterruptibleMask_ (atomically transaction)) `catch` ignore
+  where
+    transaction = (unsafeIOToSTM waiting `catchSTM` (unsafeIOToSTM . ignore)) `orElse` retry
+    waiting = evaluate (unsafePerformIO (takeMVar never) 1) >>= use
+    ignore :: SomeException -> IO ()
+    ignore = use
+{-# NOINLINE underFrames #-}
+
 catalogue :: [Item]
 catalogue = {-# SCC "stock" #-} map Item [1001 .. 8000] -- the catalogue
 {-# NOINLINE catalogue #-}
@@ -67,6 +84,11 @@ main = do
   selected <- many 600 (\n -> firstOf (if product [1 .. n] > 0 then (n, 'a') else (-n, 'b')))
   hold =<< evaluate shelf
   hold selected
+  hold =<< many 700 (applied negate)
+  never <- newEmptyMVar
+  hold never
+  _ <- spawn (underFrames never)
+  performMajorGC
   mapM_ evaluate catalogue
   asked <- elem "ask" <$> getArgs
   when asked $ report (left shelf) >> report (middle shelf) >> report (right shelf)
