@@ -1,0 +1,271 @@
+#include "analysis/objects.h"
+
+#include "analysis/questions.h"
+
+#define SUMMED UINT32_MAX
+
+hw_error *hw_objects_open(hw_target *target, hw_objects **out) {
+    hw_tree *tree;
+    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
+    hw_objects *self = aligned_alloc(_Alignof(hw_objects), sizeof *self);
+    if (!self)
+        return HW_NO_MEMORY;
+    *self = (hw_objects){.target = target, .tree = tree};
+    hw_error *error = hw_readers_open(&self->readers, &target->heap);
+    if (error)
+        hw_objects_close(self);
+    else
+        *out = self;
+    return error;
+}
+
+static void release_lists(hw_lists *lists) {
+    hw_region_release(&lists->start_storage);
+    hw_region_release(&lists->item_storage);
+}
+
+static void release_paths(hw_objects *self) {
+    self->paths.is_labelled = false; /* the labels go too */
+    hw_groups_release(&self->paths);
+    hw_tree_release(&self->shortest);
+    hw_region_release(&self->depth_storage);
+}
+
+void hw_objects_close(hw_objects *self) {
+    if (!self)
+        return;
+    release_paths(self);
+    release_lists(&self->dominated);
+    release_lists(&self->referrers);
+    release_lists(&self->instances);
+    hw_region_release(&self->retained_storage);
+    hw_readers_release(&self->readers);
+    free(self);
+}
+
+static uint64_t regular_size(const hw_objects *self, uint32_t object) {
+    return hw_target_type(self->target, hw_object_type(self, object))->type.shape.size;
+}
+
+static uint64_t size_at(hw_reader *reader, uint64_t place) {
+    reader->scan.wants_size_only = true;
+    uint64_t size = hw_read_object(reader, place) ? reader->scan.size : 0;
+    reader->scan.wants_size_only = false;
+    return size;
+}
+
+uint64_t hw_object_bytes(const hw_objects *self, hw_reader *reader, uint32_t object) {
+    uint64_t size = regular_size(self, object);
+    return size ? size : size_at(reader, hw_tree_place(self->tree, object));
+}
+
+hw_edge_cursor hw_edges_at(const hw_objects *self, hw_reader *reader, uint64_t place) {
+    hw_edge_cursor cursor = {.objects = self};
+    if (!hw_read_object(reader, place))
+        return cursor;
+    cursor.span = reader->scan.spans.at;
+    cursor.bytes = reader->scan.size;
+    HW_EACH(span, &reader->scan.spans) { cursor.pointers += span->count; }
+    cursor.count = cursor.pointers;
+    const hw_marks *marks = self->tree->marks;
+    size_t link = HW_COUNT_BELOW(&marks->links, place);
+    for (; link < marks->links.count && marks->links.at[link].from == place; link++, cursor.count++)
+        cursor.link = cursor.link ? cursor.link : &marks->links.at[link];
+    return cursor;
+}
+
+bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge) {
+    if (cursor->slot == cursor->count)
+        return false;
+    const hw_heap *heap = &cursor->objects->target->heap;
+    *edge = (hw_edge){.slot = cursor->slot, .is_link = cursor->slot >= cursor->pointers};
+    cursor->slot++;
+    uint64_t place;
+    if (edge->is_link) {
+        place = cursor->link++->to;
+        edge->pointer = hw_heap_address(heap, place);
+    } else {
+        edge->pointer = hw_load64(cursor->span->at + cursor->within * sizeof edge->pointer);
+        hw_lens lens = hw_lens_of(heap);
+        place = hw_lens_place(&lens, heap->direct, edge->pointer);
+        if (++cursor->within == cursor->span->count) {
+            cursor->span++;
+            cursor->within = 0;
+        }
+    }
+    edge->to = hw_object_at_place(cursor->objects, place);
+    return true;
+}
+
+static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
+    hw_objects *self = context;
+    hw_reader *reader = &self->readers.at[worker];
+    uint32_t object;
+    hw_bit_cursor each = hw_tree_chunk(self->tree, chunk, &object);
+    for (uint64_t place; hw_bit_next(&each, &place); object++) {
+        uint64_t size = regular_size(self, object);
+        self->retained[object] = size ? size : size_at(reader, place);
+    }
+    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+/* An object is added to its parent once all its children have been added to it. */
+static hw_error *build_retained(hw_objects *self) {
+    hw_work *work = &self->target->work;
+    const uint32_t count = self->tree->count, *parents = self->tree->parents;
+    HW_SCOPED_REGION hw_region scratch = {0};
+    hw_region_release(&self->retained_storage);
+    HW_TRY(hw_region_allocate(work, (count + 1ULL) * sizeof(uint64_t), &self->retained_storage));
+    HW_TRY(hw_region_allocate(work, (count + 1ULL) * sizeof(uint32_t), &scratch));
+    uint64_t *retained = self->retained = self->retained_storage.bytes;
+    uint32_t *awaited = scratch.bytes;
+    HW_TRY(hw_parallel(work->jobs, hw_tree_chunks(self->tree), measure_chunk, self));
+    for (uint32_t object = 0; object < count; object++)
+        awaited[hw_min(parents[object], count)]++;
+    for (uint32_t first = 0; first < count; first++)
+        for (uint32_t object = first; !awaited[object] && !(parents[object] & HW_ROOTED);
+             object = parents[object]) {
+            awaited[object] = SUMMED;
+            awaited[parents[object]]--;
+            retained[parents[object]] += retained[object];
+        }
+    return NULL;
+}
+
+/* Lists are made by counting into `starts`, turning the counts into ends, and filling backwards. */
+static hw_error *open_lists(hw_objects *self, size_t keys, hw_lists *lists) {
+    release_lists(lists);
+    HW_TRY(hw_region_allocate(&self->target->work, (keys + 1) * sizeof(uint32_t), &lists->start_storage));
+    lists->starts = lists->start_storage.bytes;
+    return NULL;
+}
+
+static hw_error *make_room(hw_objects *self, size_t keys, hw_lists *lists) {
+    uint64_t total = 0;
+    for (size_t key = 0; key <= keys; key++)
+        lists->starts[key] = (uint32_t)(total += lists->starts[key]);
+    if (total > UINT32_MAX)
+        return hw_fail(HW_ERROR_RESOURCES, "the heap's pointers are past the limit of 2^32 for an index");
+    HW_TRY(hw_region_allocate(&self->target->work, (total + 1) * sizeof(uint32_t), &lists->item_storage));
+    lists->items = lists->item_storage.bytes;
+    return NULL;
+}
+
+/* An object's key is its word, shifted; any larger key is the last. */
+static hw_error *sort_objects(hw_objects *self, const uint32_t *words, unsigned shift, size_t keys,
+                              hw_lists *lists) {
+    HW_TRY(open_lists(self, keys, lists));
+    for (uint32_t object = 0; object < self->tree->count; object++)
+        lists->starts[hw_min(words[object] >> shift, keys - 1)]++;
+    HW_TRY(make_room(self, keys, lists));
+    for (uint32_t object = self->tree->count; object--;)
+        lists->items[--lists->starts[hw_min(words[object] >> shift, keys - 1)]] = object;
+    return NULL;
+}
+
+static hw_error *build_dominated(hw_objects *self) {
+    return sort_objects(self, self->tree->parents, 0, self->tree->count + 1ULL, &self->dominated);
+}
+
+static hw_error *build_instances(hw_objects *self) {
+    return sort_objects(self, self->tree->labels, 8, self->target->heap.types.count + 1, &self->instances);
+}
+
+/* Counts, or fills once there is room. */
+static hw_error *reverse_chunk(void *context, size_t chunk, unsigned worker) {
+    hw_objects *self = context;
+    hw_reader *reader = &self->readers.at[worker];
+    uint32_t object, *starts = self->referrers.starts, *items = self->referrers.item_storage.bytes;
+    hw_bit_cursor each = hw_tree_chunk(self->tree, chunk, &object);
+    for (uint64_t place; hw_bit_next(&each, &place); object++) {
+        hw_edge_cursor edges = hw_edges_at(self, reader, place);
+        for (hw_edge edge; hw_next_edge(&edges, &edge);)
+            if (edge.to != HW_NONE && items)
+                items[__atomic_sub_fetch(&starts[edge.to], 1, __ATOMIC_RELAXED)] = object;
+            else if (edge.to != HW_NONE && !__atomic_add_fetch(&starts[edge.to], 1, __ATOMIC_RELAXED))
+                return hw_fail(HW_ERROR_RESOURCES, "an object's referrers are past the limit of 2^32");
+    }
+    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *build_referrers(hw_objects *self) {
+    unsigned jobs = self->target->work.jobs;
+    HW_TRY(open_lists(self, self->tree->count, &self->referrers));
+    HW_TRY(hw_parallel(jobs, hw_tree_chunks(self->tree), reverse_chunk, self));
+    HW_TRY(make_room(self, self->tree->count, &self->referrers));
+    return hw_parallel(jobs, hw_tree_chunks(self->tree), reverse_chunk, self);
+}
+
+/* The tree stays grouped, so it is taken from the target, which can build another. */
+static hw_error *build_paths(hw_objects *self) {
+    hw_target *target = self->target;
+    hw_tree *shortest;
+    release_paths(self);
+    HW_TRY(hw_target_tree(target, HW_SHORTEST_PATHS, &shortest));
+    self->shortest = *shortest;
+    *shortest = (hw_tree){0};
+    HW_TRY(hw_region_allocate(&target->work, (self->tree->count + 1ULL) * sizeof(uint32_t),
+                              &self->depth_storage));
+    self->depths = self->depth_storage.bytes;
+    HW_TRY(hw_group_objects(target, &self->shortest, &(hw_grouping){.depths = self->depths}, &self->paths));
+    hw_find_deepest(&self->paths, self->depths);
+    return NULL;
+}
+
+hw_error *hw_objects_need(hw_objects *self, unsigned parts) {
+    static const struct {
+        unsigned part;
+        const char *step;
+        hw_error *(*build)(hw_objects *);
+    } BUILDERS[] = {
+        {HW_WITH_PATHS, "indexing paths", build_paths},
+        {HW_WITH_RETAINED, "adding up retained sizes", build_retained},
+        {HW_WITH_DOMINATED, "indexing dominators", build_dominated},
+        {HW_WITH_INSTANCES, "indexing types", build_instances},
+        {HW_WITH_REFERRERS, "indexing referrers", build_referrers},
+    };
+    for (size_t i = 0; i < HW_COUNT(BUILDERS); i++) {
+        if (!(parts & ~self->parts & BUILDERS[i].part))
+            continue;
+        HW_TRY(hw_begin_step(&self->target->work, BUILDERS[i].step));
+        HW_TRY(BUILDERS[i].build(self));
+        self->parts |= BUILDERS[i].part;
+    }
+    return NULL;
+}
+
+hw_error *hw_objects_prepare(hw_objects *self) { return hw_objects_need(self, HW_WITH_EVERYTHING); }
+
+hw_error *hw_object_path(const hw_objects *self, uint32_t object, hw_arena *arena, hw_path *path) {
+    HW_SCOPED_ARRAY hw_u32s chain = {0};
+    for (; !(object & HW_ROOTED); object = self->shortest.parents[object])
+        HW_TRY(HW_APPEND(&chain, object));
+    return hw_build_path(&self->paths, &chain, object & ~HW_ROOTED, arena, path);
+}
+
+/* The groups were made with no selection, so one object is described as a cohort of its own. */
+static hw_error *single_out(hw_objects *self, uint64_t place, hw_cohort *cohort) {
+    uint32_t object = hw_tree_number(self->tree, place);
+    *cohort = *hw_cohort_of(&self->paths, object);
+    cohort->label = hw_label_type(cohort->label) << 8 | HW_SPARE_SLOT;
+    cohort->example = object;
+    cohort->amount = (hw_amount){1, hw_object_bytes(self, self->readers.at, object)};
+    return self->readers.at->out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+hw_error *hw_ask_paths(hw_objects *self, const hw_why_query *query, hw_why **out) {
+    HW_SCOPED(hw_selection_release) hw_selection selection = {0};
+    HW_TRY(hw_select(self->target, query->what, &selection));
+    HW_TRY(hw_objects_need(self, HW_WITH_PATHS));
+    if (!HW_RESERVE(&self->paths.cohorts, selection.places.count))
+        return HW_NO_MEMORY;
+    hw_groups groups = self->paths;
+    groups.selection = &selection;
+    HW_EACH(place, &selection.places) {
+        HW_TRY(single_out(self, *place, &groups.cohorts.at[groups.cohorts.count++]));
+    }
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    hw_why why;
+    HW_TRY(hw_build_paths(&groups, self->depths, query, &arena, &why));
+    return hw_finish_answer(&arena, &why, sizeof why, out);
+}

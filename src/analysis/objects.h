@@ -1,0 +1,100 @@
+/* Indexes over the reachable objects, for any number of questions about single ones.
+ *
+ * An object is its number in the dominator tree: numbers are dense, and in the order of addresses. Nothing
+ * here may be read while that tree is grouped, as it is during hw_ask_retained. */
+#ifndef HW_ANALYSIS_OBJECTS_H
+#define HW_ANALYSIS_OBJECTS_H
+
+#include "analysis/groups.h"
+#include "heapwright/objects.h"
+
+/* A list of objects for each key. */
+typedef struct hw_lists {
+    uint32_t *starts, *items;
+    hw_region start_storage, item_storage;
+} hw_lists;
+
+typedef struct hw_list {
+    const uint32_t *at;
+    size_t count;
+} hw_list;
+
+static inline hw_list hw_list_of(const hw_lists *lists, uint32_t key) {
+    return (hw_list){lists->items + lists->starts[key], lists->starts[key + 1] - lists->starts[key]};
+}
+
+enum hw_objects_part {
+    HW_WITH_RETAINED = 1,
+    HW_WITH_DOMINATED = 2,
+    HW_WITH_REFERRERS = 4,
+    HW_WITH_INSTANCES = 8,
+    HW_WITH_PATHS = 16,
+    HW_WITH_EVERYTHING = 31,
+};
+
+struct hw_objects {
+    hw_target *target;
+    const hw_tree *tree; /* of dominators; it also gives each object's type and address */
+    hw_readers readers;  /* the first is the calling thread's */
+    unsigned parts;      /* which of the rest have been built */
+
+    uint64_t *retained;
+    hw_lists dominated; /* by object, in order; the key `tree->count` has the top of the tree */
+    hw_lists referrers; /* by object: a source for each edge, in no order */
+    hw_lists instances; /* by type id, in order */
+
+    hw_tree shortest; /* its labels are cohorts of `paths` */
+    hw_groups paths;  /* each cohort's example is its deepest object */
+    uint32_t *depths; /* edges from the nearest root's own object */
+    hw_region retained_storage, depth_storage;
+};
+
+/* Builds those of these parts that are still missing. */
+hw_error *hw_objects_need(hw_objects *objects, unsigned parts);
+
+static inline uint32_t hw_object_type(const hw_objects *objects, uint32_t object) {
+    return hw_label_type(objects->tree->labels[object]);
+}
+
+/* HW_NONE unless a reachable object starts at the place. */
+static inline uint32_t hw_object_at_place(const hw_objects *objects, uint64_t place) {
+    const hw_marks *marks = objects->tree->marks;
+    return place < marks->heap->heap_places && hw_bit(marks->marked, place)
+               ? hw_tree_number(objects->tree, place)
+               : HW_NONE;
+}
+
+/* Tags are ignored. */
+static inline uint32_t hw_object_at(const hw_objects *objects, uint64_t pointer) {
+    return hw_object_at_place(objects, hw_heap_place(&objects->target->heap, pointer));
+}
+
+/* Outdates the reader's edge cursor if the object's type is irregular. */
+uint64_t hw_object_bytes(const hw_objects *objects, hw_reader *reader, uint32_t object);
+
+typedef struct hw_edge {
+    uint64_t pointer; /* as it lies in the object */
+    uint64_t slot;    /* counts the object's pointers, and then its links */
+    uint32_t to;      /* HW_NONE if it leads to no object that counts, such as a static one */
+    bool is_link;     /* no field holds it; see hw_link */
+} hw_edge;
+
+/* Valid until its reader decodes another object. */
+typedef struct hw_edge_cursor {
+    const hw_objects *objects;
+    const hw_span *span;
+    const hw_link *link;
+    uint64_t within, slot;
+    uint64_t pointers, count; /* without and with the links */
+    uint64_t bytes;           /* of the object */
+} hw_edge_cursor;
+
+/* Takes a place, which a pass gets from hw_tree_chunk far sooner than from hw_tree_place. If memory runs
+ * out there are no edges, and the reader says so. */
+hw_edge_cursor hw_edges_at(const hw_objects *objects, hw_reader *reader, uint64_t place);
+bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge);
+
+/* The folded shortest path, but for its `matches`. It needs HW_WITH_PATHS. */
+hw_error *hw_object_path(const hw_objects *objects, uint32_t object, hw_arena *arena, hw_path *path);
+
+#endif

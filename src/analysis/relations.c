@@ -1,0 +1,187 @@
+/* An object's neighbours, a page at a time. No list is kept sorted: one pass picks a page's worth. */
+#include "analysis/objects.h"
+
+#include "analysis/preview.h"
+#include "analysis/questions.h"
+#include "base/queue.h"
+
+#include <inttypes.h>
+
+enum { PREVIEW_COLUMNS = 120, LABELLED_FIELDS = 256 };
+
+typedef struct lister {
+    hw_objects *objects;
+    const hw_objects_query *query;
+    hw_selection selection;
+    hw_queue largest; /* retained size, and the complement of the object */
+    uint64_t wanted;  /* rows, with those to skip */
+    HW_ARRAY(hw_edge) edges;
+    hw_view view;
+    hw_arena arena;
+    hw_object_list list;
+} lister;
+
+static void release_lister(lister *self) {
+    hw_selection_release(&self->selection);
+    free(self->largest.at);
+    free(self->edges.at);
+    free(self->view.parts.at);
+    hw_arena_release(&self->arena);
+}
+
+static hw_object_row describe(lister *self, uint32_t object) {
+    hw_objects *objects = self->objects;
+    hw_target *target = objects->target;
+    const hw_type_names *names = hw_target_names(target, hw_object_type(objects, object));
+    uint64_t place = hw_tree_place(objects->tree, object);
+    hw_edge_cursor edges = hw_edges_at(objects, objects->readers.at, place);
+    uint32_t dominator = objects->tree->parents[object];
+    hw_object_row row = {.address = hw_heap_address(&target->heap, place),
+                         .name = hw_arena_string(&self->arena, names->name),
+                         .kind = hw_arena_string(&self->arena, names->kind),
+                         .source = hw_arena_string(&self->arena, names->source),
+                         .bytes = edges.bytes,
+                         .retained = objects->retained[object],
+                         .fields = edges.count,
+                         .referrers = hw_list_of(&objects->referrers, object).count,
+                         .dominated = hw_list_of(&objects->dominated, object).count};
+    if (!(dominator & HW_ROOTED))
+        row.dominator = hw_tree_address(objects->tree, dominator);
+    else if (dominator != HW_MANY_ROOTS)
+        row.root = hw_target_root_name(target, dominator & ~HW_ROOTED, &self->arena);
+    if (self->query->previews)
+        row.preview = hw_preview_object(target, row.address, PREVIEW_COLUMNS, &self->arena);
+    return row;
+}
+
+static hw_error *offer(lister *self, hw_list list) {
+    hw_queue *largest = &self->largest;
+    const uint64_t *retained = self->objects->retained;
+    self->list.total += list.count;
+    hw_queued least = largest->count < self->wanted ? (hw_queued){0} : *largest->at;
+    /* Sizes often grow or shrink along a list. Starting from the larger end keeps the queue quiet. */
+    bool backwards = list.count && retained[list.at[0]] < retained[list.at[list.count - 1]];
+    for (size_t i = 0; i < list.count; i++) {
+        uint32_t object = list.at[backwards ? list.count - 1 - i : i];
+        uint64_t size = retained[object];
+        if (size < least.priority || (size == least.priority && ~object <= least.value))
+            continue;
+        if (largest->count == self->wanted)
+            hw_queue_pop(largest);
+        HW_TRY(hw_queue_push(largest, size, ~object));
+        least = largest->count < self->wanted ? least : *largest->at;
+    }
+    return NULL;
+}
+
+static hw_object_row *make_rows(lister *self, size_t count) {
+    hw_object_row *rows = HW_NEW(&self->arena, hw_object_row, count);
+    self->list.rows = rows;
+    self->list.row_count = count;
+    return rows;
+}
+
+static hw_error *write_largest(lister *self) {
+    size_t count = self->largest.count - hw_min(self->largest.count, self->query->offset);
+    hw_object_row *rows = make_rows(self, count);
+    while (rows && count--)
+        rows[count] = describe(self, ~(uint32_t)hw_queue_pop(&self->largest).value);
+    return NULL;
+}
+
+static hw_error *list_matches(lister *self) {
+    const hw_objects *objects = self->objects;
+    for (uint32_t type = 0; type < objects->target->marks.by_type.count; type++)
+        if (self->selection.types[type])
+            HW_TRY(offer(self, hw_list_of(&objects->instances, type)));
+    HW_EACH(place, &self->selection.places) {
+        HW_TRY(offer(self, (hw_list){&(uint32_t){hw_tree_number(objects->tree, *place)}, 1}));
+    }
+    return write_largest(self);
+}
+
+/* The part of the holder's value that is this pointer, which knows the field's name and type. */
+static const hw_part *part_for(const lister *self, const hw_edge *edge) {
+    HW_EACH(part, &self->view.parts) {
+        if (!part->text && part->value.word == edge->pointer)
+            return part;
+    }
+    return NULL;
+}
+
+static hw_object_row describe_field(lister *self, uint32_t holder, const hw_edge *edge) {
+    hw_target *target = self->objects->target;
+    hw_runtime *runtime = target->runtime;
+    const hw_part *part = part_for(self, edge);
+    hw_object_row row = {.address = hw_heap_canonical(&target->heap, edge->pointer)};
+    if (edge->to != HW_NONE)
+        row = describe(self, edge->to);
+    else if (self->query->previews && (part || (row.address && !runtime->has_hints)))
+        row.preview = hw_preview(target, part ? part->value : (hw_value){edge->pointer, 0}, PREVIEW_COLUMNS,
+                                 &self->arena);
+
+    hw_role role = hw_target_type(target, hw_object_type(self->objects, holder))->type.role;
+    if (runtime->ops->name_edge && (edge->is_link || role == HW_ROLE_STACK))
+        row.field = runtime->ops->name_edge(runtime, hw_tree_address(self->objects->tree, holder),
+                                            row.address, &self->arena);
+    /* Two fields may hold one pointer, and then only their positions tell them apart. */
+    size_t alike = 0;
+    HW_EACH(other, &self->view.parts) { alike += !other->text && other->value.word == edge->pointer; }
+    if (!row.field && part && alike == 1)
+        row.field = hw_arena_string(&self->arena, part->label);
+    if (!row.field)
+        row.field = hw_arena_format(&self->arena, "%" PRIu64, edge->slot);
+    return row;
+}
+
+static hw_error *list_fields(lister *self, uint32_t holder) {
+    hw_objects *objects = self->objects;
+    hw_runtime *runtime = objects->target->runtime;
+    hw_edge_cursor cursor = hw_edges_at(objects, objects->readers.at, hw_tree_place(objects->tree, holder));
+    self->list.total = cursor.count;
+    for (hw_edge edge; cursor.slot < self->wanted && hw_next_edge(&cursor, &edge);)
+        if (edge.slot >= self->query->offset)
+            HW_TRY(HW_APPEND(&self->edges, edge));
+    self->view = (hw_view){.arena = &self->arena, .width = LABELLED_FIELDS};
+    if (self->query->previews && runtime->ops->values)
+        runtime->ops->values->view(
+            runtime, hw_value_of_object(objects->target, hw_tree_address(objects->tree, holder)),
+            &self->view);
+    hw_object_row *rows = make_rows(self, self->edges.count);
+    for (size_t i = 0; rows && i < self->edges.count; i++)
+        rows[i] = describe_field(self, holder, &self->edges.at[i]);
+    return NULL;
+}
+
+static hw_error *list_related(lister *self) {
+    const hw_objects *objects = self->objects;
+    const hw_objects_query *query = self->query;
+    uint32_t object = objects->tree->count;
+    if (query->what || query->relation != HW_DOMINATED) {
+        HW_TRY(hw_select(objects->target, query->what ? query->what : "", &self->selection));
+        if (query->relation == HW_MATCHES)
+            return list_matches(self);
+        if (self->selection.places.count != 1)
+            return hw_fail(HW_ERROR_USAGE, "'%s' is not one object; give an address", query->what);
+        object = hw_tree_number(objects->tree, *self->selection.places.at);
+    }
+    if (query->relation == HW_FIELDS)
+        return list_fields(self, object);
+    const hw_lists *lists = query->relation == HW_REFERRERS ? &objects->referrers : &objects->dominated;
+    HW_TRY(offer(self, hw_list_of(lists, object)));
+    return write_largest(self);
+}
+
+hw_error *hw_ask_objects(hw_objects *objects, const hw_objects_query *query, hw_object_list **out) {
+    if (query->previews && !objects->target->runtime->needs.values)
+        return hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+    HW_TRY(hw_objects_need(objects, HW_WITH_EVERYTHING & ~HW_WITH_PATHS));
+    HW_SCOPED(release_lister)
+    lister self = {.objects = objects, .query = query, .list.offset = query->offset};
+    if (!query->limit || __builtin_add_overflow(query->offset, query->limit, &self.wanted))
+        self.wanted = UINT64_MAX;
+    HW_TRY(list_related(&self));
+    self.arena.failed |= objects->readers.at->out_of_memory;
+    hw_describe_target(objects->target, &self.arena, &self.list.about);
+    return hw_finish_answer(&self.arena, &self.list, sizeof self.list, out);
+}
