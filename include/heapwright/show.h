@@ -63,8 +63,8 @@ typedef struct hw_show {
     const char *what;
     hw_show_mode mode;
     uint64_t matches;
-    uint64_t outermost;           /* the matches that no other match points to; only those are shown */
-    const hw_shown_value *values; /* in the order of their addresses */
+    uint64_t outermost;           /* matches that are not within others; only those are shown */
+    const hw_shown_value *values; /* those with the most bytes of matches first */
     size_t value_count;
     bool is_garbage;     /* the one match is no longer reachable */
     bool has_unreadable; /* some part is missing from the target, or is nonsense */

@@ -4,6 +4,7 @@
 #include "analysis/preview.h"
 #include "analysis/selection.h"
 #include "analysis/value/notation.h"
+#include "analysis/value/outermost.h"
 #include "analysis/value/raw.h"
 
 #include <inttypes.h>
@@ -14,61 +15,16 @@ typedef struct finder {
     hw_target *target;
     hw_selection selection;
     hw_reader reader;
-    hw_region matched; /* two bitmaps of places: the matches, then what they point to */
     hw_u64s addresses;
 } finder;
 
 static void release_finder(finder *self) {
     hw_selection_release(&self->selection);
     hw_reader_release(&self->reader);
-    hw_region_release(&self->matched);
     free(self->addresses.at);
 }
 
 static uint64_t bound(size_t given) { return given ? hw_min(given, HW_UNBOUNDED) : HW_UNBOUNDED; }
-
-static void mark_referents(const finder *self, uint64_t *referents) {
-    const hw_heap *heap = &self->target->heap;
-    HW_EACH(span, &self->reader.scan.spans) {
-        for (uint64_t i = 0; i < span->count; i++) {
-            uint64_t place = hw_heap_place(heap, hw_load64(span->at + i * sizeof place));
-            if (place < heap->heap_places)
-                hw_bit_set(referents, place);
-        }
-    }
-}
-
-/* Someone who asks for a Map wants whole maps, not their subtrees. */
-static hw_error *find_outermost(finder *self, uint64_t limit, hw_show *show) {
-    hw_target *target = self->target;
-    uint64_t words = hw_heap_words(&target->marks);
-    HW_TRY(hw_region_allocate(&target->work, 2 * (words + 1) * sizeof(uint64_t), &self->matched));
-    uint64_t *matches = self->matched.bytes, *inner = matches + words;
-    hw_lens lens = hw_lens_of(&target->heap);
-    hw_bit_cursor each = hw_bits_between(target->marks.marked, 0, words);
-    for (uint64_t place; hw_bit_next(&each, &place);) {
-        const hw_cached_type *type =
-            target->heap.direct ? hw_read_regular(&self->reader, &lens, place) : NULL;
-        if (type && !self->selection.types[type->id])
-            continue;
-        type = hw_read_object(&self->reader, place);
-        if (!type || !self->selection.types[type->id])
-            continue;
-        show->matches++;
-        hw_bit_set(matches, place);
-        mark_referents(self, inner);
-    }
-    for (uint64_t word = 0; word < words; word++)
-        show->outermost += (uint64_t)__builtin_popcountll(matches[word] & ~inner[word]);
-    /* In a ring every match is pointed to. */
-    bool is_ring = !show->outermost;
-    show->outermost = is_ring ? show->matches : show->outermost;
-    each = hw_bits_between(matches, 0, words);
-    for (uint64_t place; self->addresses.count < limit && hw_bit_next(&each, &place);)
-        if (is_ring || !hw_bit(inner, place))
-            HW_TRY(HW_APPEND(&self->addresses, hw_heap_address(&target->heap, place)));
-    return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
-}
 
 static hw_view view_of(hw_target *target, uint64_t address, uint64_t width, hw_arena *arena) {
     hw_view view = {.arena = arena, .width = width};
@@ -101,7 +57,8 @@ static hw_error *find_matches(finder *self, const hw_show_query *query, hw_arena
     }
     HW_TRY(hw_select(self->target, query->what, &self->selection));
     if (!self->selection.places.count)
-        return find_outermost(self, bound(query->limit), show);
+        return hw_find_outermost(self->target, self->selection.types, bound(query->limit), show,
+                                 &self->addresses);
     show->matches = show->outermost = self->selection.places.count;
     for (size_t i = 0; i < hw_min(show->matches, bound(query->limit)); i++)
         HW_TRY(

@@ -154,7 +154,7 @@ class Fixtures(Case):
         self.open(name)
         table = {int(words[0]): words for words in map(str.split, self.read("info.txt").splitlines())}
         for each in self.all_objects().values():
-            if each["name"] not in ("Array", "Ref", "Vector", "Record"):
+            if each["fields"]["info"] and each["name"] not in ("Array", "Ref"):
                 _, sort, _, _, module, text = table[each["fields"]["info"]]
                 self.assertEqual(each["name"].replace("$", "Zdl").replace("'", "Zpm"),
                                  f"Thunk {text}" if sort == "super" else f"{module}.{text}")

@@ -11,8 +11,9 @@ from tests.harness.case import TOOLCHAINS, Case, for_each
 # ghc-heap's names for fields, where ours, which are those of the runtime's headers, differ.
 FIELDS = {"ptrArgs": "pointers", "dataArgs": "words", "queueHead": "head", "queueTail": "tail",
           "mccPtrs": "ptrs", "mccSize": "size", "mccPayload": "payload", "arrWords": "payload",
-          "hvalues": "pointers", "rawWords": "words", "weakLink": "link",
+          "hvalues": "pointers", "rawWords": "words", "weakLink": "link", "bcoptrs": "ptrs",
           "pkg": "package", "modl": "module", "tipe": "type_meaning"}
+HEAP_START = 0x4200000000
 FIELD = re.compile(r'(\w+) = (?:Just )?("(?:[^"\\]|\\.)*"|\[[^]]*\]|[-\w/]+)')
 
 
@@ -82,6 +83,8 @@ class ValuesCase(Case):
                 words = [int(word, 16) for word in fields[name]]
                 self.assertEqual(words, items[len(items) - len(words):])
                 self.assertEqual(len(words), 0 if ours["bytes"] == 8 else info["nptrs"])
+            elif name == "bitmap":
+                self.assertEqual([int(word, 16) for word in fields[name]], items)
             elif text[0] == "[":
                 self.assertEqual(fields.get(name, []), items, key)
             elif text != "Nothing":
@@ -97,7 +100,8 @@ class ValuesCase(Case):
                 self.assert_closure_agrees(ours[address], record)
         kinds = {re.sub(r"_(\d_\d|CLEAN|DIRTY|FROZEN.*)$", "", ours[each]["kind"]) for each in self.closures}
         self.assertLessEqual({"CONSTR", "THUNK", "THUNK_SELECTOR", "FUN_STATIC", "PAP", "ARR_WORDS", "MVAR",
-                              "MUT_VAR", "TVAR", "WEAK", "MUT_ARR_PTRS", "SMALL_MUT_ARR_PTRS"}, kinds)
+                              "MUT_VAR", "TVAR", "WEAK", "MUT_ARR_PTRS", "SMALL_MUT_ARR_PTRS", "FUN", "AP", "BCO",
+                              "AP_STACK", "BLACKHOLE"}, kinds)
 
 
 class Oracles(ValuesCase):
@@ -115,6 +119,19 @@ class Oracles(ValuesCase):
         self.assert_values_agree()
 
 
+class WholeHeap(Case):
+    @for_each({"plain": ["-optl-s"], "threaded": ["-threaded", "-optl-s"], "profiled": ["-prof"]})
+    def test_every_closure_can_be_shown(self, flags):
+        target = self.start(build.haskell("Zoo", *flags), "+RTS", "-T")
+        target.read_numbers()
+        target.wait_until_stopped()
+        self.assertFalse(product.ask("show", target.pid, "*", "--limit", 0)["unreadable"])
+        answer = product.ask("show", target.pid, "*", "--raw", "--limit", 0, "--depth", 0, "--width", 0)
+        self.assertFalse(answer["unreadable"])
+        in_heap = [each["bytes"] for each in answer["objects"] if int(each["address"], 16) >= HEAP_START]
+        self.assertEqual({"objects": len(in_heap), "bytes": sum(in_heap)}, product.census(target.pid)["total"])
+
+
 class Options(ValuesCase):
     def setUp(self):
         self.start_values()
@@ -128,7 +145,7 @@ class Options(ValuesCase):
         self.assertEqual([self.show(name)["values"][0]["elided"] for name in ("long", "tree")], [True, False])
 
     def test_long_list_is_whole(self):
-        self.assertEqual(self.text("long", "--width", 0), str(list(range(1, 100008))))
+        self.assertEqual(self.text("long", "--width", 0), str(list(range(1, 20008))))
 
     def test_lines_fit(self):
         self.assert_fits_a_screen(product.run("show", self.pid, self.values["map"][0]).stdout)
@@ -138,6 +155,8 @@ class Options(ValuesCase):
         answer = product.ask("show", self.pid, "IntMap")
         self.assertEqual((answer["matches"], answer["outermost"]), (29, 1))
         self.assertEqual(answer["values"][0]["address"], self.values["intmap"][0])
+        largest = product.ask("show", self.pid, "list")["values"][0]
+        self.assertEqual(largest["address"], self.values["long"][0])
 
     def test_nothing_is_evaluated(self):
         self.assertEqual(self.text("thunk"), self.text("thunk"))

@@ -93,7 +93,7 @@ plain n =
   , written "lazytext" (LazyText.fromChunks [Text.pack "ab", Text.pack (show n)]) "fromChunks [\"ab\", \"7\"]"
   , written "array" (listArray (1, 3 :: Int) [n ..]) "listArray (1, 3) [7, 8, 9]"
   , written "unboxed" (Unboxed.listArray (1, 3) [n ..] :: Unboxed.UArray Int Int) "listArray (1, 3) [7#, 8#, 9#]"
-  , shown "long" [1 .. 100000 + n]
+  , let long = [1 .. 20000 + n] in sum long `seq` Sample "long" long "[1, 2, 3, *]"
 #ifdef LIBRARIES
   , shown "hashmap" (HashMap.fromList [(show k, k) | k <- [1 .. 300 * n]])
   , written "vector" (Vector.slice 1 2 (opaque (Vector.fromList [n, 8, 9, 10]))) "Vector [8, 9]"
@@ -120,6 +120,8 @@ structures n@(I# unboxed) = do
   let stuck = unsafePerformIO (takeMVar gate) + n
   thread <- spawn (void (evaluate (opaque stuck)))
   hold gate
+  let interrupted = unsafePerformIO (takeMVar gate) * n
+  spawn (void (evaluate (opaque interrupted))) >>= killThread
   sequence
     [ sample "shared" "let x1 = Node Leaf 7 Leaf in (x1, x1)" (shared, shared)
     , sample "ring" "let x1 = 7 : 2 : x1 in x1" ring
@@ -132,7 +134,9 @@ structures n@(I# unboxed) = do
     , sample "selector" "let x1 = <thunk *> in (<thunk selecting field 0 of x1>, <thunk selecting field 1 of x1>)"
         (first, second)
     , sample "partial" "<partial application <function *> 7>" partial
-    , sample "blackhole" "(<thunk under evaluation>, <thread *>)" (stuck, thread)
+    , sample "interrupted" "Just <thunk whose evaluation was interrupted>" (Just interrupted)
+    , pure (Sample "blackhole" stuck "<thunk under evaluation>")
+    , sample "thread" "<thread *>" thread
     ]
 {-# NOINLINE structures #-}
 
@@ -144,6 +148,14 @@ primitives n = IO $ \s -> case newArray# 200# n s of
         (# s4, small #) -> case newByteArray# 16# s4 of
           (# s5, buffer #) -> case unsafeFreezeByteArray# buffer (setByteArray# buffer 0# 16# 65# s5) of
             (# s6, bytes #) -> (# s6, Primitives array small bytes #)
+
+-- | An AP of a BCO, as the interpreter makes them. It is never run.
+bytecode :: Primitives -> IO Box
+bytecode (Primitives array _ _) = IO $ \s -> case newByteArray# 8# s of
+  (# s1, buffer #) -> case unsafeFreezeByteArray# buffer (setByteArray# buffer 0# 8# 0# s1) of
+    (# s2, zero #) -> case newBCO# zero zero array 0# zero s2 of
+      (# s3, object #) -> case mkApUpd0# object of
+        (# application #) -> (# s3, Box application #)
 
 -- | A closure and those a few steps from it. ghc-heap cannot safely look into threads.
 describe :: Int -> String -> Box -> IO ()
@@ -162,12 +174,15 @@ main = do
   waiting <- spawn (atomically (readTVar variable >> retry))
   weak <- mkWeakPtr variable Nothing
   arrays <- primitives n
-  let others = [("arrays", asBox arrays), ("weak", asBox weak), ("function", asBox (opaque (add3 n . (+ n))))]
+  application <- bytecode arrays
+  function <- evaluate (opaque (add3 n . (+ n)))
+  let others = [("arrays", asBox arrays), ("weak", asBox weak), ("function", asBox function), ("ap", application)]
   hold (samples, others, waiting, variable)
   performMajorGC >> performMajorGC
   forM_ (Sample "waiting" waiting "<thread *>" : samples) $ \(Sample name value text) ->
-    putStrLn (unwords ["value", name, show (asBox value), if name == "long" then "*" else text])
-  forM_ [(name, asBox value) | Sample name value _ <- samples, name /= "blackhole"] (uncurry (describe 2))
+    putStrLn (unwords ["value", name, show (asBox value), text])
+  forM_ samples $ \(Sample name value _) ->
+    describe (if name `elem` ["blackhole", "thread"] then 0 else 2) name (asBox value)
   forM_ others (uncurry (describe 2))
   say "ready"
   void getLine

@@ -53,6 +53,12 @@ static const field FIELDS[] = {
     {ONLY(CONTINUATION), WORD("apply_mask_frame", 8)}, {ONLY(CONTINUATION), NUMBER("mask_frame_offset", 16, 8)},
     {ONLY(CONTINUATION), NUMBER("stack_size", 24, 8)},
 };
+
+static const char *const WHY_BLOCKED[] = {
+    "NotBlocked", "BlockedOnMVar", "BlockedOnBlackHole", "BlockedOnRead", "BlockedOnWrite", "BlockedOnDelay",
+    "BlockedOnSTM", [10] = "BlockedOnCCall", "BlockedOnCCall_Interruptible", "BlockedOnMsgThrowTo",
+    "ThreadMigrating", "BlockedOnMVarRead", "BlockedOnIOCompletion",
+};
 /* clang-format on */
 
 enum { SAVED_FRAMES = 4 * GHC_WORD, CAF_SIZE = 4 * GHC_WORD, ARITY_AFTER_PATTERN = 4 };
@@ -197,7 +203,9 @@ static void add_thread(const dissection *self, const hw_scan *scan) {
         if (span->at == self->bytes + release->thread.block_info)
             block_info = HW_DATUM_POINTER;
     }
-    add(self, NUMBER("why_blocked", release->thread.why_blocked, release->thread.why_blocked_width));
+    uint32_t why = hw_ghc_why_blocked(self->closure->ghc, self->closure->address);
+    hw_anatomy_add(self->anatomy, HW_DATUM_NUMBER, "why_blocked", why,
+                   why < HW_COUNT(WHY_BLOCKED) ? WHY_BLOCKED[why] : NULL);
     add(self, "block_info", release->thread.block_info, GHC_WORD, block_info);
     add(self, NUMBER("id", id, release->thread.id_width));
     add(self, NUMBER("saved_errno", after_id, 4));

@@ -51,8 +51,9 @@ static void view_constructor(const ghc_closure *closure, hw_view *view) {
 static void view_code(const ghc_closure *closure, hw_view *view) {
     ghc_code_name code;
     hw_ghc_name_code(closure->ghc, closure->info.address, view->arena, &code);
-    view->name = hw_arena_format(view->arena, "%s %s",
-                                 ghc_is_function(closure->info.type) ? "function" : "thunk", code.name);
+    view->name =
+        hw_arena_format(view->arena, "%s %s%s", ghc_is_function(closure->info.type) ? "function" : "thunk",
+                        code.name, closure->pointers || closure->words ? ":" : "");
     add_fields(closure, closure->words, view);
 }
 
