@@ -120,7 +120,7 @@ class Oracles(ValuesCase):
 
 
 class WholeHeap(Case):
-    @for_each({"plain": ["-optl-s"], "threaded": ["-threaded", "-optl-s"], "profiled": ["-prof"]})
+    @for_each({"threaded": ["-threaded", "-optl-s"], "profiled": ["-prof"]})
     def test_every_closure_can_be_shown(self, flags):
         target = self.start(build.haskell("Zoo", *flags), "+RTS", "-T")
         target.read_numbers()

@@ -19,10 +19,8 @@ bool hw_ghc_closure_at(ghc_runtime *ghc, uint64_t address, ghc_closure *closure)
     ghc_closure_type type = closure->info.type;
     if (ghc_is_constructor(type)) {
         const char *name = hw_ghc_constructor_name(ghc, &closure->info);
-        if (!name)
-            return false;
-        closure->full_name = name;
-        closure->qualified_name = hw_ghc_without_package(name);
+        closure->full_name = name ? name : "CONSTR"; /* a few of the runtime's own have none */
+        closure->qualified_name = hw_ghc_without_package(closure->full_name);
         closure->name = without_module(closure->qualified_name);
     } else if (!ghc_is_function(type) && (!ghc_is_thunk(type) || type == GHC_THUNK_STATIC)) {
         return true;
