@@ -54,7 +54,7 @@ static const char *value_near(const hw_image *image, uint64_t *centre, const cha
             const char *value =
                 value_in(image, code, (hw_range){starts[i], starts[i] + SEARCH_STEP}, key, is_value);
             if (value) {
-                *centre = starts[i] + SEARCH_STEP;
+                *centre = hw_min(starts[i] + SEARCH_STEP, code->end - 1);
                 return value;
             }
         }
