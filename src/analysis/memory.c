@@ -117,8 +117,8 @@ static void book_mapping(const bookkeeper *self, const hw_mapping *mapping) {
     uint64_t lazy = mapping->lazy;
     accounts[HW_GIVEN_BACK] = take(&lazy, take(&accounts[HW_FREE_BLOCKS], mapping->lazy));
     accounts[HW_GIVEN_BACK] += take(&rest, lazy);
-    bool is_file =
-        mapping->path || mapping->shared || mapping->executable || hw_module_at(self->image, mapping->start);
+    bool is_file = mapping->path || mapping->shared || (mapping->executable && mapping->label) ||
+                   hw_module_at(self->image, mapping->start);
     accounts[HW_NATIVE_STACKS] = is_file || !rest ? 0 : take(&rest, native_stack_in(self, mapping));
     accounts[is_file ? HW_MAPPED_FILES : HW_MALLOC] = rest;
 

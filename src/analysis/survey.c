@@ -86,6 +86,8 @@ static hw_error *list_parcels(hw_runtime *runtime, hw_parcels *parcels) {
 
 hw_error *hw_survey_heap(hw_target *target, hw_survey *survey) {
     *survey = (hw_survey){0};
+    if (!target->marks.heap)
+        return NULL;
     HW_TRY(hw_begin_step(&target->work, "surveying blocks"));
     HW_TRY(list_parcels(target->runtime, &survey->parcels));
     if (!(survey->contents = calloc(survey->parcels.count + 1, sizeof *survey->contents)))

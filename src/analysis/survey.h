@@ -16,7 +16,7 @@ typedef struct hw_survey {
     hw_contents *contents; /* for each of them */
 } hw_survey;
 
-/* Release the survey whether or not this fails. */
+/* It is empty if the heap cannot be traced. Release the survey whether or not this fails. */
 hw_error *hw_survey_heap(hw_target *target, hw_survey *survey);
 void hw_survey_release(hw_survey *survey);
 

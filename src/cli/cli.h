@@ -62,7 +62,13 @@ size_t cli_limit(const cli_invocation *invocation);
 /* quantity.c: sizes and times as people type them. */
 bool cli_parse_quantity(cli_value kind, const char *text, double *number);
 
-/* main.c: ends as a command did, by its signal if that is how, or else gives its exit status. */
+/* main.c */
+hw_output cli_output_to(const cli_invocation *invocation, FILE *stream);
+
+/* A new file for a report; NULL after saying why not. */
+FILE *cli_create(const char *path);
+
+/* Ends as a command did, by its signal if that is how, or else gives its exit status. */
 int cli_end_as(int wait_status);
 
 /* help.c */
@@ -73,6 +79,8 @@ void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* Prints and frees an error, and gives the exit status for it. */
 int cli_fail(hw_error *error);
+
+void cli_add_common_options(const cli_invocation *invocation, hw_options *options);
 
 /* Sets `answer` to something that begins with hw_about. */
 typedef hw_error *cli_ask(hw_target *target, const cli_invocation *invocation, void **answer);

@@ -8,16 +8,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static hw_output output_for(const cli_invocation *invocation) {
-    hw_output output = {.stream = stdout, .json = cli_setting_of(invocation, "json")};
-    if (!isatty(STDOUT_FILENO))
+hw_output cli_output_to(const cli_invocation *invocation, FILE *stream) {
+    hw_output output = {.stream = stream, .json = cli_setting_of(invocation, "json")};
+    if (!isatty(fileno(stream)))
         return output;
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     output.colour = !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
     struct winsize window;
-    if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window))
+    if (!ioctl(fileno(stream), TIOCGWINSZ, &window))
         output.columns = window.ws_col;
     return output;
+}
+
+FILE *cli_create(const char *path) {
+    FILE *file = fopen(path, "we");
+    if (!file)
+        cli_complain("cannot write %s: %m", path);
+    return file;
 }
 
 int cli_end_as(int wait_status) {
@@ -47,6 +54,6 @@ int main(int count, char **arguments) {
         printf("heapwright %s\n", hw_version());
         return CLI_DONE;
     }
-    invocation.output = output_for(&invocation);
+    invocation.output = cli_output_to(&invocation, stdout);
     return invocation.command->run(&invocation);
 }

@@ -1,25 +1,28 @@
 #include "report/diagnosis.h"
 
-#include <string.h>
-
 enum { MARGIN = 11, BRIEF_LINES = 2 };
 
-static void put_finding(const hw_output *output, const hw_finding *finding, bool briefly) {
-    char size[sizeof(hw_short_text) + 1], text[2048];
+static void put_finding(const hw_output *output, const hw_finding *finding, bool briefly, bool with_remedy) {
+    char size[sizeof(hw_short_text) + 1];
     snprintf(size, sizeof size, "%s%s", finding->is_estimate ? "~" : "", hw_size_text(finding->bytes).text);
     hw_put(output, HW_WARNING, "%9s  ", size);
-    snprintf(text, sizeof text, "%s: %s.", finding->kind, finding->summary);
-    hw_put_paragraph(output, HW_BOLD, MARGIN, briefly ? BRIEF_LINES : 0, text);
+    hw_sentence line = {""};
+    hw_say(&line, "%s: %s.", finding->kind, finding->summary);
+    hw_put_paragraph(output, HW_BOLD, MARGIN, briefly ? BRIEF_LINES : 0, line.text);
+    if (!with_remedy)
+        return;
     hw_put(output, HW_DIM, "%9s  ", "remedy");
     hw_put_paragraph(output, HW_PLAIN, MARGIN, briefly ? BRIEF_LINES : 0, finding->remedy);
-    if (!briefly)
-        hw_put_steps(output, &finding->path);
+    if (briefly || !finding->path.step_count)
+        return;
+    hw_put(output, HW_DIM, "%9s\n", "path");
+    hw_put_steps(output, &finding->path);
 }
 
 void hw_put_findings(const hw_output *output, const hw_leaks *leaks, bool briefly) {
     for (size_t i = 0; i < leaks->finding_count; i++) {
         hw_put(output, HW_PLAIN, "%s", briefly ? "" : "\n");
-        put_finding(output, &leaks->findings[i], briefly);
+        put_finding(output, &leaks->findings[i], briefly, !briefly || !i || leaks->finding_count <= 2);
     }
     if (leaks->omitted_findings && !briefly)
         hw_put(output, HW_DIM, "\n%zu more finding%s; --limit gives them.\n", leaks->omitted_findings,

@@ -79,6 +79,7 @@ void hw_json_memory_rows(hw_json *json, const char *key, const hw_memory *memory
         hw_json_open_object(json, NULL);
         hw_json_string(json, "name", row->name);
         hw_json_number(json, "bytes", row->bytes);
+        hw_json_string(json, "meaning", row->meaning);
         hw_json_close_object(json);
     }
     hw_json_close_array(json);

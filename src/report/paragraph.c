@@ -1,8 +1,17 @@
 #include "report/diagnosis.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 enum { NARROWEST = 20 };
+
+void hw_say(hw_sentence *sentence, const char *format, ...) {
+    size_t length = strlen(sentence->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence->text + length, sizeof sentence->text - length, format, arguments);
+    va_end(arguments);
+}
 
 /* The end of the words that fit, or of the part of a first word that does. */
 static const char *line_end(const char *text, size_t room) {

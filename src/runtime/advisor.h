@@ -44,6 +44,9 @@ typedef struct hw_advisor {
      */
     const char *(*queue_of)(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell);
 
+    /* Whether a stack holds this thunk only as the action to run next. */
+    bool (*is_next_action)(const hw_runtime *runtime, uint64_t stack, uint64_t thunk);
+
     hw_slice (*slice)(const hw_runtime *runtime, uint64_t address, const hw_type *type,
                       const hw_type_names *names);
     /* What a byte buffer holds; an empty range if the image lacks it. */

@@ -8,9 +8,11 @@ import Control.Concurrent
 import Control.Concurrent.STM
 import Control.Exception (evaluate)
 import Control.Monad
+import qualified Control.Monad.State.Lazy as LazyState
 import qualified Control.Monad.State.Strict as State
 import qualified Control.Monad.Writer.Strict as Writer
 import qualified Data.ByteString.Char8 as Bytes
+import qualified Data.ByteString.Lazy as LazyBytes
 import qualified Data.ByteString.Short as Short
 import Data.IORef
 import Data.List (foldl')
@@ -26,7 +28,7 @@ import System.Mem (performMajorGC)
 main :: IO ()
 main = do
   [name, variant] <- getArgs
-  forM_ (lookup name programs) (\program -> program (variant == "leaky") (40000 + length variant `div` 9))
+  forM_ (lookup name programs) (\program -> program (variant == "leaky") 40000)
 
 -- | Each takes whether to leak, and a number of requests that the optimiser cannot know.
 programs :: [(String, Bool -> Int -> IO ())]
@@ -37,7 +39,13 @@ programs =
     ("histogram", histogram),
     ("state", state),
     ("writer", writer),
+    ("lazy-state", lazyState),
+    ("buckets", buckets),
     ("report", report),
+    ("lazy-copy", lazyCopy),
+    ("pipe", pipe),
+    ("broadcast", broadcast),
+    ("wrappers", wrappers),
     ("summaries", summaries),
     ("callback", callback),
     ("generations", generations),
@@ -57,8 +65,12 @@ programs =
     ("finalizers", finalizers),
     ("handles", handles),
     ("buffers", buffers),
+    ("everything", everything),
+    ("dropping", dropping),
+    ("swelling", swelling),
     ("growing", growing)
   ]
+{-# NOINLINE programs #-}
 
 pause :: IO ()
 pause = performMajorGC >> say "ready" >> void getLine
@@ -116,7 +128,7 @@ versions leaky n = do
 histogram :: Bool -> Int -> IO ()
 histogram leaky n = evaluate (foldl' add Map.empty [1 .. 5 * n]) >>= holding
   where
-    add counts k = (if leaky then Lazy.insertWith else Map.insertWith) (+) (k `mod` n) k counts
+    add sums k = (if leaky then Lazy.insertWith else Map.insertWith) (+) (k `mod` n) k sums
 
 state :: Bool -> Int -> IO ()
 state leaky n = State.execStateT (mapM_ step [1 .. 5 * n]) 0 >>= holding
@@ -126,6 +138,55 @@ state leaky n = State.execStateT (mapM_ step [1 .. 5 * n]) 0 >>= holding
 writer :: Bool -> Int -> IO ()
 writer True n = Writer.execWriterT (mapM_ (Writer.tell . Sum) [1 .. 10 * n] >> Writer.lift pause) >>= use
 writer False n = State.execStateT (mapM_ (\k -> State.modify' (+ k)) [1 .. 10 * n] >> State.lift pause) 0 >>= use
+
+lazyState :: Bool -> Int -> IO ()
+lazyState True n = LazyState.runStateT (mapM_ (\k -> LazyState.modify (+ k)) [1 .. 3 * n]) 0 >>= holding
+lazyState False n = state False n
+
+data Histogram = Histogram {counts :: Map.Map Int Int, observed :: Int}
+
+-- | The record is evaluated at each update, but its fields are not.
+buckets :: Bool -> Int -> IO ()
+buckets leaky n = do
+  latency <- newIORef (Histogram (Map.fromList [(bound, 0) | bound <- [0 .. 9]]) 0)
+  times (2 * n) $ \k -> do
+    atomicModifyIORef' latency (\old -> (observe k old, ()))
+    unless leaky (readIORef latency >>= \new -> void (evaluate (observed new + Map.size (counts new))))
+  holding latency
+  where
+    observe k old = Histogram (Map.adjust (+ 1) (k `mod` 10) (counts old)) (observed old + 1)
+
+-- | The copy of a lazy ByteString is itself lazy.
+lazyCopy :: Bool -> Int -> IO ()
+lazyCopy leaky n = table (n `div` 80) (message 16000 >=> keep . LazyBytes.take 16 . LazyBytes.fromStrict) >>= holding
+  where
+    keep piece = if leaky then pure (LazyBytes.copy piece) else LazyBytes.empty <$ evaluate piece
+
+data Pipe = Yield Int (() -> Pipe) | Done
+
+source :: Int -> Int -> Pipe
+source from to = if from > to then Done else let rest = source (from + 1) to in Yield from (const rest)
+{-# NOINLINE source #-}
+
+-- | A stream that takes no argument becomes a constant, and is unrolled as it runs.
+pipe :: Bool -> Int -> IO ()
+pipe leaky n = forM_ [n, n + 1] (\k -> drain (if leaky then source 1 200000 else source 1 (5 * k)) >> pause)
+  where
+    drain (Yield _ next) = drain (next ())
+    drain Done = pure ()
+
+-- | The one subscriber keeps up, but nothing reads the original channel.
+broadcast :: Bool -> Int -> IO ()
+broadcast leaky n = do
+  events <- newChan
+  subscription <- if leaky then dupChan events else pure events
+  times (3 * n) (\k -> (writeChan events $! Order k k) >> void (readChan subscription))
+  holding (events, subscription)
+
+foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
+
+wrappers :: Bool -> Int -> IO ()
+wrappers leaky n = times (n `div` 20) (orders 40 >=> wrap . print . total >=> unless leaky . freeHaskellFunPtr) >> pause
 
 data Report = Report String Int
 
@@ -259,13 +320,34 @@ buffers leaky n = times (n `div` 40) (const request) >> pause
   where
     request = mallocBytes 40000 >>= \buffer -> fillBytes buffer 1 40000 >> unless leaky (free buffer)
 
-newtype Books = Books (IORef (Map.Map Int Order))
+everything :: Bool -> Int -> IO ()
+everything _ n = do
+  hits <- newIORef 0
+  events <- newChan
+  times (3 * n) (\k -> modifyIORef hits (+ k) >> (writeChan events $! Order k k))
+  kept <- table (n `div` 80) (message 16000 >=> evaluate . Bytes.take 16)
+  times (n `div` 40) (\_ -> mallocBytes 60000 >>= \buffer -> fillBytes buffer 1 60000)
+  workers True n >> use hits >> use events >> use kept
+
+-- | Lets go of a large table, which is collected only after the first line.
+dropping :: Bool -> Int -> IO ()
+dropping _ n = do
+  orders (12 * n) 1 >>= \book -> performMajorGC >> use book
+  say "ready" >> void getLine >> replicateM_ 4 performMajorGC >> pause
+
+-- | Is large for a second in the middle of its life, and needs no input.
+swelling :: Bool -> Int -> IO ()
+swelling _ n = do
+  hits <- newIORef 0
+  times (5 * n) (\k -> modifyIORef hits (+ k))
+  threadDelay 1000000 >> readIORef hits >>= evaluate >> performMajorGC
+  say "ready" >> threadDelay 300000
 
 -- | Adds orders for each line that it gets, beside statistics that stay as they are.
 growing :: Bool -> Int -> IO ()
 growing _ n = do
-  fixed <- table n (\k -> pure $! Stats k k)
-  books@(Books open) <- Books <$> newIORef Map.empty
+  fixed <- table (2 * n) (\k -> pure $! Stats k k)
+  open <- newIORef Map.empty
   times 1000 $ \batch -> do
     times 10000 (\k -> modifyIORef' open (Map.insert (batch * 10000 + k) (Order batch k)))
-    pause >> use books >> use fixed
+    pause >> use open >> use fixed

@@ -209,13 +209,34 @@ static hw_finding *earlier_finding(const hw_inquiry *inquiry, const hw_trail *tr
     return NULL;
 }
 
-static hw_error *report(hw_inquiry *inquiry, const candidate *suspect, const chain *found) {
+static hw_amount open_thunks(const hw_inquiry *inquiry) {
+    hw_amount thunks = {0};
+    HW_EACH(cohort, &inquiry->groups->cohorts) {
+        if (hw_type_at(inquiry, hw_label_type(cohort->label))->role == HW_ROLE_THUNK &&
+            hw_open_bytes(inquiry, cohort->group))
+            hw_amount_add(&thunks, cohort->amount);
+    }
+    return thunks;
+}
+
+/* Where links seem heavy only for the thunks of other code that hang from them, those are links too. */
+static void claim(hw_inquiry *inquiry, chain *found) {
+    hw_amount before = open_thunks(inquiry);
+    hw_claim_suspects(inquiry, &found->tops);
+    hw_amount after = open_thunks(inquiry);
+    if (found->tops.bytes / found->links >= GENERATION_BYTES &&
+        before.bytes - after.bytes > found->tops.bytes / 3)
+        found->links = before.objects - after.objects;
+}
+
+static hw_error *report(hw_inquiry *inquiry, const candidate *suspect, chain *found) {
     hw_arena *arena = inquiry->arena;
     hw_trail trail;
     HW_TRY(hw_trail_to_group(inquiry, found->largest, &trail));
+    claim(inquiry, found);
     hw_cause cause = cause_of(inquiry, suspect, found, &trail);
-    hw_claim_suspects(inquiry, &found->tops);
-    const char *chains = count_chains(inquiry, suspect, found);
+    const char *chains = hw_arena_format(arena, "%s%s", count_chains(inquiry, suspect, found),
+                                         hw_origin(inquiry, suspect->type));
     hw_finding *earlier = earlier_finding(inquiry, &trail, cause);
     if (earlier) {
         earlier->bytes += found->tops.bytes;
@@ -224,8 +245,8 @@ static hw_error *report(hw_inquiry *inquiry, const candidate *suspect, const cha
     }
     const char *each = cause != HW_GENERATIONS && cause != HW_HOLDING_THUNK
                            ? ""
-                           : hw_arena_format(arena, ", each of which keeps %s%s alive",
-                                             cause == HW_GENERATIONS ? "an older version of " : "",
+                           : hw_arena_format(arena, ", each of which keeps %s%s",
+                                             cause == HW_GENERATIONS ? "an older version alive, of " : "",
                                              hw_size_text(found->tops.bytes / found->links).text);
     return hw_report(inquiry, cause, found->tops.bytes, &trail,
                      hw_arena_format(arena, "%s holds %s%s", trail.holder, chains, each));

@@ -84,90 +84,143 @@ static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s 
     return NULL;
 }
 
+/* The groups of one type that one field of one type holds. */
+typedef struct population {
+    uint64_t heads, bytes;
+    uint32_t largest;
+} population;
+
+typedef struct search {
+    HW_ARRAY(population) populations;
+    uint32_t *of_group; /* 0 is the population of all that is no value */
+    hw_map index;
+    hw_u64s samples;
+} search;
+
+static void release_search(search *self) {
+    free(self->populations.at);
+    free(self->of_group);
+    hw_map_clear(&self->index);
+    free(self->samples.at);
+}
+
+static hw_error *find_populations(const hw_inquiry *inquiry, search *self) {
+    if (!(self->of_group = calloc(inquiry->group_count, sizeof *self->of_group)))
+        return HW_NO_MEMORY;
+    HW_TRY(HW_APPEND(&self->populations, (population){0}));
+    for (uint32_t id = 1; id < inquiry->group_count; id++) {
+        const hw_group *group = hw_group_at(inquiry, id);
+        hw_role role = hw_role_of_group(inquiry, id);
+        uint64_t bytes = (role == HW_ROLE_DATA || role == HW_ROLE_BYTES) ? hw_open_bytes(inquiry, id) : 0;
+        if (!bytes)
+            continue;
+        uint64_t key =
+            (uint64_t)hw_group_at(inquiry, group->parent)->type << 32 | group->type << 8 | group->slot;
+        uint64_t index = self->populations.count;
+        if (!hw_map_get(&self->index, key, &index)) {
+            HW_TRY(hw_map_put(&self->index, key, index));
+            HW_TRY(HW_APPEND(&self->populations, (population){.largest = id}));
+        }
+        population *its = &self->populations.at[self->of_group[id] = (uint32_t)index];
+        its->heads += group->heads;
+        its->bytes += bytes;
+        its->largest = bytes > inquiry->of[its->largest].open ? id : its->largest;
+    }
+    return NULL;
+}
+
+static bool is_candidate(const hw_inquiry *inquiry, const population *values) {
+    return values->heads >= FEWEST_VALUES && values->bytes >= SMALLEST_VALUE * values->heads &&
+           hw_matters(inquiry, values->bytes, SHARE);
+}
+
+/* Fewer of large values, whose objects are taken to be of the smallest size. */
+static uint64_t second_look(const population *values) {
+    uint64_t objects = values->bytes / values->heads / SMALLEST_VALUE;
+    return hw_min(SECOND_LOOK, hw_max(OBJECTS_PER_LOOK / objects, FIRST_LOOK / 8));
+}
+
 typedef struct comparison {
-    uint64_t values, distinct;
-    uint64_t bytes, repeated_bytes;
+    uint64_t values, distinct, repeated_bytes;
 } comparison;
 
-static hw_error *compare_values(const hw_inquiry *inquiry, const hw_u64s *samples, uint32_t group,
-                                size_t step, comparison *result) {
+/* Takes one sample in `step`. */
+static hw_error *compare_values(const hw_inquiry *inquiry, const search *self, uint32_t index, size_t step,
+                                comparison *result) {
     HW_SCOPED_MAP hw_map seen = {0};
     HW_SCOPED_ARRAY hw_u64s pending = {0};
     *result = (comparison){0};
-    HW_EACH(sample, samples) {
+    HW_EACH(sample, &self->samples) {
         digest value;
-        if (inquiry->groups->cohorts.at[*sample >> 32].group != group || hw_hash(hw_hash(*sample)) % step)
+        if (self->of_group[inquiry->groups->cohorts.at[*sample >> 32].group] != index ||
+            hw_hash(hw_hash(*sample)) % step)
             continue;
         HW_TRY(digest_value(inquiry, (uint32_t)*sample, &pending, &value));
         bool is_repeat = value.bytes && hw_map_get(&seen, value.hash, NULL);
         HW_TRY(hw_map_put(&seen, value.hash, 0));
         result->values++;
         result->distinct += !is_repeat;
-        result->bytes += value.bytes;
         result->repeated_bytes += is_repeat ? value.bytes : 0;
     }
     return NULL;
 }
 
-static bool is_candidate(const hw_inquiry *inquiry, uint32_t id) {
-    const hw_group *group = hw_group_at(inquiry, id);
-    hw_role role = hw_role_of_group(inquiry, id);
-    return (role == HW_ROLE_DATA || role == HW_ROLE_BYTES) && group->heads >= FEWEST_VALUES &&
-           inquiry->of[id].retained >= SMALLEST_VALUE * group->heads &&
-           hw_matters(inquiry, hw_open_bytes(inquiry, id), SHARE);
-}
-
-/* Fewer of large values, whose objects are taken to be of the smallest size. */
-static uint64_t second_look(const hw_inquiry *inquiry, uint32_t id) {
-    uint64_t objects = inquiry->of[id].retained / hw_group_at(inquiry, id)->heads / SMALLEST_VALUE;
-    return hw_min(SECOND_LOOK, hw_max(OBJECTS_PER_LOOK / hw_max(objects, 1), FIRST_LOOK / 8));
-}
-
-static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, uint32_t id) {
-    const hw_group *group = hw_group_at(inquiry, id);
-    size_t step = hw_min(second_look(inquiry, id), group->heads) / FIRST_LOOK + 1;
-    comparison found;
-    HW_TRY(compare_values(inquiry, samples, id, step, &found));
-    if (found.values - found.distinct <= found.values / FIRST_REPEATS_PART)
-        return NULL;
-    if (step > 1)
-        HW_TRY(compare_values(inquiry, samples, id, 1, &found));
-    uint64_t bytes = (uint64_t)((__uint128_t)found.repeated_bytes * group->heads / hw_max(found.values, 1));
-    bytes = hw_min(bytes, inquiry->of[id].open);
-    if (2 * found.distinct > found.values || !hw_matters(inquiry, bytes, SHARE))
-        return NULL;
+static hw_error *report(hw_inquiry *inquiry, const population *values, const comparison *found,
+                        uint64_t bytes) {
     hw_trail trail;
-    HW_TRY(hw_trail_to_group(inquiry, id, &trail));
-    hw_claim(inquiry, id);
-    bool is_estimate = found.values < group->heads;
+    HW_TRY(hw_trail_to_group(inquiry, values->largest, &trail));
+    bool is_estimate = found->values < values->heads;
     const char *among =
-        is_estimate ? hw_arena_format(inquiry->arena, "a sample of %s", hw_count_text(found.values).text)
+        is_estimate ? hw_arena_format(inquiry->arena, "a sample of %s", hw_count_text(found->values).text)
                     : "them";
     HW_TRY(hw_report(
         inquiry, HW_EQUAL_VALUES, bytes, &trail,
-        hw_arena_format(inquiry->arena, "%s holds %s values, each %s, with only %s distinct among %s",
-                        trail.holder, hw_count_text(group->heads).text, hw_noun(inquiry, group->type),
-                        hw_count_text(found.distinct).text, among)));
+        hw_arena_format(inquiry->arena, "%s holds %s, with only %s distinct among %s", trail.holder,
+                        hw_count_of(inquiry, hw_group_at(inquiry, values->largest)->type, values->heads),
+                        hw_count_text(found->distinct).text, among)));
     hw_last_finding(inquiry)->is_estimate = is_estimate;
     return NULL;
 }
 
+static hw_error *examine(hw_inquiry *inquiry, const search *self, uint32_t index) {
+    const population *values = &self->populations.at[index];
+    HW_SCOPED_ARRAY hw_suspects suspects = {0};
+    for (uint32_t id = 1; id < inquiry->group_count; id++)
+        if (self->of_group[id] == index)
+            HW_TRY(hw_suspect(inquiry, &suspects, id));
+    if (!hw_matters(inquiry, suspects.bytes, SHARE))
+        return NULL;
+    size_t step = hw_min(second_look(values), values->heads) / FIRST_LOOK + 1;
+    comparison found;
+    HW_TRY(compare_values(inquiry, self, index, step, &found));
+    if (found.values - found.distinct <= found.values / FIRST_REPEATS_PART)
+        return NULL;
+    if (step > 1)
+        HW_TRY(compare_values(inquiry, self, index, 1, &found));
+    uint64_t bytes = hw_min(suspects.bytes, (uint64_t)((__uint128_t)found.repeated_bytes * values->heads /
+                                                       hw_max(found.values, 1)));
+    if (2 * found.distinct > found.values || !hw_matters(inquiry, bytes, SHARE))
+        return NULL;
+    hw_claim_suspects(inquiry, &suspects);
+    return report(inquiry, values, &found, bytes);
+}
+
 hw_error *hw_find_duplicates(hw_inquiry *inquiry) {
     const hw_groups *groups = inquiry->groups;
+    HW_SCOPED(release_search) search self = {0};
+    HW_TRY(find_populations(inquiry, &self));
     HW_SCOPED_MEMORY uint32_t *wanted = calloc(groups->cohorts.count + 1, sizeof *wanted);
     if (!wanted)
         return HW_NO_MEMORY;
     HW_EACH(cohort, &groups->cohorts) {
-        if (cohort->is_head && is_candidate(inquiry, cohort->group))
+        const population *values = &self.populations.at[self.of_group[cohort->group]];
+        if (cohort->is_head && is_candidate(inquiry, values))
             wanted[cohort - groups->cohorts.at] =
-                (uint32_t)(second_look(inquiry, cohort->group) * cohort->amount.objects /
-                           hw_group_at(inquiry, cohort->group)->heads) +
-                1;
+                (uint32_t)(second_look(values) * cohort->amount.objects / values->heads) + 1;
     }
-    HW_SCOPED_ARRAY hw_u64s samples = {0};
-    HW_TRY(hw_sample_cohorts(inquiry, wanted, &samples));
-    for (uint32_t id = 1; samples.count && id < inquiry->group_count; id++)
-        if (is_candidate(inquiry, id))
-            HW_TRY(examine(inquiry, &samples, id));
+    HW_TRY(hw_sample_cohorts(inquiry, wanted, &self.samples));
+    for (uint32_t index = 1; index < self.populations.count; index++)
+        if (is_candidate(inquiry, &self.populations.at[index]))
+            HW_TRY(examine(inquiry, &self, index));
     return NULL;
 }

@@ -85,7 +85,7 @@ static hw_error *find_handles(hw_inquiry *inquiry) {
     HW_TRY(hw_find_trail(inquiry, hw_group_at(inquiry, suspects.largest)->example, false, &trail));
     hw_claim_suspects(inquiry, &suspects);
     return hw_report(inquiry, HW_HANDLES, suspects.bytes, &trail,
-                     hw_arena_format(inquiry->arena, "%s %s have not been freed, and keep %s",
+                     hw_arena_format(inquiry->arena, "%s %s have not been freed, and keep such things as %s",
                                      hw_count_text(suspects.heads).text, inquiry->advisor->handles,
                                      hw_describe_bulk(inquiry, suspects.largest)));
 }

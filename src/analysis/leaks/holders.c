@@ -35,7 +35,7 @@ hw_error *hw_find_top_level_values(hw_inquiry *inquiry) {
         hw_trail trail;
         HW_TRY(hw_trail_to_group(inquiry, value, &trail));
         HW_TRY(hw_report(inquiry, HW_TOP_LEVEL_VALUE, hw_claim(inquiry, id), &trail,
-                         hw_arena_format(inquiry->arena, "the top-level value %s keeps %s",
+                         hw_arena_format(inquiry->arena, "%s, a top-level value, keeps %s",
                                          trail.path.root.name, hw_describe_bulk(inquiry, id))));
     }
     return NULL;
@@ -45,8 +45,18 @@ hw_error *hw_find_top_level_values(hw_inquiry *inquiry) {
 static bool is_stored(const hw_inquiry *inquiry, uint32_t group) {
     do
         group = hw_group_at(inquiry, group)->parent;
-    while (hw_role_of_group(inquiry, group) == HW_ROLE_FUNCTION);
+    while (hw_role_of_group(inquiry, group) == HW_ROLE_FUNCTION ||
+           hw_role_of_group(inquiry, group) == HW_ROLE_THUNK);
     return hw_group_at(inquiry, group)->type != HW_NONE;
+}
+
+static bool is_next_action(const hw_inquiry *inquiry, uint32_t id) {
+    const hw_group *group = hw_group_at(inquiry, id);
+    uint32_t parent = inquiry->tree->parents[group->example];
+    return !(parent & HW_ROOTED) &&
+           hw_type_at(inquiry, hw_type_of_object(inquiry, parent))->role == HW_ROLE_STACK &&
+           inquiry->advisor->is_next_action(inquiry->target->runtime, hw_tree_address(inquiry->tree, parent),
+                                            hw_tree_address(inquiry->tree, group->example));
 }
 
 static bool is_lazy_holder(const hw_inquiry *inquiry, uint32_t id) {
@@ -58,25 +68,27 @@ static bool is_lazy_holder(const hw_inquiry *inquiry, uint32_t id) {
 static hw_error *examine(hw_inquiry *inquiry, uint32_t type) {
     HW_SCOPED_ARRAY hw_suspects suspects = {0};
     for (uint32_t id = 1; id < inquiry->group_count; id++)
-        if (hw_group_at(inquiry, id)->type == type && is_lazy_holder(inquiry, id))
+        if (hw_group_at(inquiry, id)->type == type && is_lazy_holder(inquiry, id) &&
+            !is_next_action(inquiry, id))
             HW_TRY(hw_suspect(inquiry, &suspects, id));
     uint64_t own = 0;
     HW_EACH(id, &suspects.groups) { own += hw_group_at(inquiry, *id)->own.bytes; }
     bool is_thunk = hw_type_at(inquiry, type)->role == HW_ROLE_THUNK;
     bool are_heavy = suspects.bytes >= HELD_PER_OWN_BYTE * own && hw_matters(inquiry, suspects.bytes, 15);
-    bool are_many = is_thunk && suspects.heads >= MANY_THUNKS && hw_matters(inquiry, suspects.bytes, 50);
+    bool are_many = is_thunk && suspects.heads >= MANY_THUNKS && hw_matters(inquiry, suspects.bytes, 40);
     if (!are_heavy && !are_many)
         return NULL;
     hw_trail trail;
     HW_TRY(hw_trail_to_group(inquiry, suspects.largest, &trail));
     hw_claim_suspects(inquiry, &suspects);
+    const char *origin = hw_origin(inquiry, type);
     const char *what = is_thunk ? "thunk" : "closure", *bulk = hw_describe_bulk(inquiry, suspects.largest);
-    return hw_report(
-        inquiry, is_thunk ? HW_HOLDING_THUNK : HW_HOLDING_CLOSURE, suspects.bytes, &trail,
-        suspects.heads == 1
-            ? hw_arena_format(inquiry->arena, "%s holds one %s that keeps %s", trail.holder, what, bulk)
-            : hw_arena_format(inquiry->arena, "%s holds %s %ss that keep %s", trail.holder,
-                              hw_count_text(suspects.heads).text, what, bulk));
+    return hw_report(inquiry, is_thunk ? HW_HOLDING_THUNK : HW_HOLDING_CLOSURE, suspects.bytes, &trail,
+                     suspects.heads == 1
+                         ? hw_arena_format(inquiry->arena, "%s holds one %s%s that keeps %s", trail.holder,
+                                           what, origin, bulk)
+                         : hw_arena_format(inquiry->arena, "%s holds %s %ss%s that keep %s", trail.holder,
+                                           hw_count_text(suspects.heads).text, what, origin, bulk));
 }
 
 /* Types are taken as their groups come, so the outermost holder gets the blame. */

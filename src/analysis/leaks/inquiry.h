@@ -129,8 +129,11 @@ static inline hw_error *hw_trail_to_group(const hw_inquiry *inquiry, uint32_t gr
     return hw_find_trail(inquiry, hw_group_at(inquiry, group)->example, true, trail);
 }
 
-/* Such as "a Map" or "Main.Order". */
-const char *hw_noun(const hw_inquiry *inquiry, uint32_t type);
+/* Such as "a Map", "20 lists" or "20 × Main.Order". */
+const char *hw_count_of(const hw_inquiry *inquiry, uint32_t type, uint64_t count);
+
+/* Where a thunk's or a closure's code is, in parentheses after a blank; empty if that is unknown. */
+const char *hw_origin(const hw_inquiry *inquiry, uint32_t type);
 
 /* What the bulk below a group is, such as "a Map of 100,000 entries". */
 const char *hw_describe_bulk(const hw_inquiry *inquiry, uint32_t group);

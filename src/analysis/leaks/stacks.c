@@ -1,105 +1,87 @@
 /* Too many threads, and stacks that are too deep. */
 #include "analysis/leaks/inquiry.h"
 
-#include "runtime/stack.h"
+#include "analysis/threads.h"
 
-enum {
-    MANY_THREADS = 500,
-    COMPARED_FRAMES = 6,
-    VOTING_FRAMES = 4096,
-    DEEP_STACK_BYTES = 256 * 1024,
-    MANY_SLOTS = 1000
-};
+#include <inttypes.h>
 
-typedef struct fingerprint {
-    hw_walk walk;
-    uint64_t hash;
-    unsigned frames;
-} fingerprint;
+enum { MANY_THREADS = 500, DEEP_STACK_BYTES = 256 * 1024, MANY_SLOTS = 1000, LINES_SEARCHED = 64 };
 
-static hw_error *add_to_fingerprint(hw_walk *walk, const hw_frame *frame) {
-    fingerprint *self = (fingerprint *)walk;
-    self->hash = hw_hash(self->hash ^ frame->place) + 1;
-    walk->enough = ++self->frames == COMPARED_FRAMES;
+static const char *name_line(const hw_stack_line *line, hw_arena *arena) {
+    if (!line->name)
+        return hw_arena_format(arena, "%s and %zu more that call each other", *line->clique,
+                               line->clique_count - 1);
+    return line->file ? hw_arena_format(arena, "%s (%s:%u)", line->name, line->file, line->line) : line->name;
+}
+
+/* Where there are thousands of threads, all but the oldest share one group, and each is taken to hold an
+ * equal part of it. Those that are not listed are the youngest. */
+static hw_error *weigh_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd, uint64_t *bytes,
+                             bool *is_estimate) {
+    HW_SCOPED_MEMORY uint64_t *members = calloc(inquiry->group_count, sizeof *members);
+    if (!members)
+        return HW_NO_MEMORY;
+    for (size_t i = 0; i < crowd->thread_count; i++) {
+        uint32_t object = hw_object_at(inquiry, crowd->threads[i].address);
+        if (object != HW_NONE)
+            members[hw_group_of_object(inquiry, object)] +=
+                i + 1 < crowd->thread_count ? 1 : crowd->count - i;
+    }
+    for (uint32_t id = 1; id < inquiry->group_count; id++) {
+        if (!members[id])
+            continue;
+        uint64_t heads = hw_max(hw_group_at(inquiry, id)->heads, members[id]);
+        *bytes += (uint64_t)((__uint128_t)inquiry->of[id].open * members[id] / heads);
+        *is_estimate |= members[id] < heads;
+        inquiry->of[id].is_claimed |= 2 * members[id] > heads;
+    }
     return NULL;
 }
 
-typedef struct crowd {
-    uint64_t count;
-    const hw_thread *example;
-    hw_map members; /* by the root's group */
-} crowd;
-
-typedef struct crowds {
-    HW_ARRAY(crowd) all;
-    hw_map by_fingerprint;
-    hw_thread_list threads;
-    hw_arena scratch;
-} crowds;
-
-static void release_crowds(crowds *self) {
-    HW_EACH(each, &self->all) { hw_map_clear(&each->members); }
-    free(self->all.at);
-    free(self->threads.at);
-    hw_map_clear(&self->by_fingerprint);
-    hw_arena_release(&self->scratch);
-}
-
-static hw_error *join_crowd(const hw_inquiry *inquiry, crowds *self, const hw_thread *thread) {
-    hw_runtime *runtime = inquiry->target->runtime;
-    uint32_t object = hw_object_at(inquiry, thread->address);
-    if (object == HW_NONE)
-        return NULL;
-    fingerprint print = {.walk.visit = add_to_fingerprint, .hash = (uintptr_t)thread->state};
-    HW_TRY(runtime->ops->stacks->walk(runtime, thread, HW_CALLS, &print.walk));
-    uint64_t index = self->all.count, members = 0;
-    if (!hw_map_get(&self->by_fingerprint, print.hash, &index)) {
-        HW_TRY(hw_map_put(&self->by_fingerprint, print.hash, index));
-        HW_TRY(HW_APPEND(&self->all, (crowd){0}));
-    }
-    crowd *its = &self->all.at[index];
-    its->count++;
-    its->example = thread;
-    hw_map_get(&its->members, hw_group_of_object(inquiry, object), &members);
-    return hw_map_put(&its->members, hw_group_of_object(inquiry, object), members + 1);
-}
-
-/* Where there are thousands of threads, most share one group, and each is taken to hold an equal part. */
-static hw_error *report_crowd(hw_inquiry *inquiry, const crowd *pile) {
-    uint64_t bytes = 0, members;
+static hw_error *report_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd) {
+    uint32_t example = hw_object_at(inquiry, crowd->threads->address);
+    uint64_t bytes = 0;
     bool is_estimate = false;
-    for (uint32_t id = 1; id < inquiry->group_count; id++) {
-        if (!hw_map_get(&pile->members, id, &members))
-            continue;
-        uint64_t heads = hw_max(hw_group_at(inquiry, id)->heads, members);
-        bytes += (uint64_t)((__uint128_t)inquiry->of[id].open * members / heads);
-        is_estimate |= members < heads;
-        inquiry->of[id].is_claimed |= 2 * members > heads;
-    }
-    const hw_thread *example = pile->example;
+    if (example == HW_NONE)
+        return NULL;
+    HW_TRY(weigh_crowd(inquiry, crowd, &bytes, &is_estimate));
     hw_trail trail;
-    HW_TRY(hw_find_trail(inquiry, hw_object_at(inquiry, example->address), false, &trail));
+    HW_TRY(hw_find_trail(inquiry, example, false, &trail));
     trail.holder = trail.path.root.name;
+    const hw_stack_line *place = crowd->stack.lines, *end = place + crowd->stack.line_count;
+    while (place < end && !place->file)
+        place++;
+    const char *where = place < end ? name_line(place, inquiry->arena) : "the same place";
     HW_TRY(hw_report(inquiry, HW_BLOCKED_THREADS, bytes, &trail,
-                     hw_arena_format(inquiry->arena, "%s threads are %s at one place, such as %s",
-                                     hw_count_text(pile->count).text,
-                                     example->doing ? example->doing : example->state, trail.holder)));
+                     hw_arena_format(inquiry->arena, "%s threads are %s in %s; one is %s",
+                                     hw_count_text(crowd->count).text, crowd->doing, where, trail.holder)));
     hw_last_finding(inquiry)->is_estimate = is_estimate;
     return NULL;
 }
 
 static hw_error *find_crowds(hw_inquiry *inquiry) {
-    hw_runtime *runtime = inquiry->target->runtime;
+    const hw_runtime *runtime = inquiry->target->runtime;
+    const hw_threads *threads = inquiry->evidence->threads;
+    hw_threads own;
     if (runtime->thread_count < MANY_THREADS || !runtime->ops->stacks)
         return NULL;
-    HW_SCOPED(release_crowds) crowds self = {0};
-    HW_TRY(runtime->ops->stacks->list_threads(runtime, &self.scratch, &self.threads));
-    HW_EACH(thread, &self.threads) { HW_TRY(join_crowd(inquiry, &self, thread)); }
-    HW_EACH(each, &self.all) {
-        if (each->count >= MANY_THREADS)
-            HW_TRY(report_crowd(inquiry, each));
+    if (!threads) {
+        HW_TRY(hw_group_threads(inquiry->target, false, inquiry->arena, &own));
+        threads = &own;
     }
-    return self.scratch.failed ? HW_NO_MEMORY : NULL;
+    for (size_t i = 0; i < threads->group_count; i++)
+        if (threads->groups[i].count >= MANY_THREADS)
+            HW_TRY(report_crowd(inquiry, &threads->groups[i]));
+    return NULL;
+}
+
+hw_error *hw_group_threads(hw_target *target, bool with_deadlocks, hw_arena *arena, hw_threads *threads) {
+    enum { LISTED = 4096, TOP_LINES = 4 };
+    hw_threads_query query = {.members = LISTED,
+                              .skip_retained = true,
+                              .skip_deadlocks = !with_deadlocks,
+                              .stack.max_lines = TOP_LINES};
+    return hw_build_threads(target, &query, arena, threads);
 }
 
 /* A thread that is no root has finished. */
@@ -123,47 +105,30 @@ hw_error *hw_find_thread_pileups(hw_inquiry *inquiry) {
     return find_finished(inquiry);
 }
 
-typedef struct sounding {
-    hw_map votes; /* by procedure */
-    hw_walk walk;
-    uint64_t depth, most_votes;
-    hw_frame commonest;
-} sounding;
-
-static hw_error *sound_frame(hw_walk *walk, const hw_frame *frame) {
-    sounding *self = (sounding *)((char *)walk - offsetof(sounding, walk));
-    uint64_t votes = 0;
-    if (++self->depth > VOTING_FRAMES || frame->flags & HW_FRAME_NATIVE)
-        return NULL;
-    hw_map_get(&self->votes, frame->procedure, &votes);
-    if (++votes > self->most_votes) {
-        self->most_votes = votes;
-        self->commonest = *frame;
-    }
-    return hw_map_put(&self->votes, frame->procedure, votes);
-}
-
-static hw_error *describe_depth(const hw_inquiry *inquiry, uint64_t address, const char **text) {
-    hw_runtime *runtime = inquiry->target->runtime;
-    const hw_stack_ops *ops = runtime->ops->stacks;
-    HW_SCOPED_ARENA hw_arena scratch = {0};
-    HW_SCOPED_ARRAY hw_thread_list threads = {0};
-    HW_SCOPED_MAP sounding self = {.walk.visit = sound_frame};
-    if (ops)
-        HW_TRY(ops->list_threads(runtime, &scratch, &threads));
-    HW_EACH(thread, &threads) {
-        if (thread->address == address)
-            HW_TRY(ops->walk(runtime, thread, HW_CALLS, &self.walk));
-    }
+static hw_error *describe_depth(const hw_inquiry *inquiry, uint32_t group, const char **text) {
+    hw_target *target = inquiry->target;
+    hw_arena *arena = inquiry->arena;
     *text = "is very deep";
-    if (!self.most_votes)
+    if (!target->runtime->ops->stacks)
         return NULL;
-    hw_frame_names names = {0};
-    ops->name_frame(runtime, &self.commonest, &scratch, &names);
-    const char *place = names.file ? hw_arena_format(&scratch, " at %s:%u", names.file, names.line) : "";
-    *text = hw_arena_format(inquiry->arena, "is %s frames deep, mostly in %s%s",
-                            hw_count_text(self.depth).text, names.name, place);
-    return scratch.failed ? HW_NO_MEMORY : NULL;
+    hw_threads_query query = {
+        .what = hw_arena_format(arena, "%" PRIu64,
+                                target->marks.roots.at[hw_group_at(inquiry, group)->root].detail),
+        .members = 1,
+        .skip_retained = true,
+        .skip_deadlocks = true,
+        .stack.max_lines = LINES_SEARCHED};
+    hw_threads threads;
+    HW_TRY(hw_build_threads(target, &query, arena, &threads));
+    if (!threads.group_count || !threads.groups->stack.line_count)
+        return NULL;
+    const hw_stack *stack = &threads.groups->stack;
+    const hw_stack_line *longest = stack->lines;
+    for (size_t i = 1; i < stack->line_count; i++)
+        longest = stack->lines[i].count > longest->count ? &stack->lines[i] : longest;
+    *text = hw_arena_format(arena, "is %s frames deep, %s of them in %s", hw_count_text(stack->depth).text,
+                            hw_count_text(longest->count).text, name_line(longest, arena));
+    return NULL;
 }
 
 /* What the frames hold, a little each, goes with the stack. A thread's few large structures do not. */
@@ -197,7 +162,7 @@ hw_error *hw_find_deep_stacks(hw_inquiry *inquiry) {
     hw_claim_suspects(inquiry, &slots);
     uint32_t chunk = hw_group_at(inquiry, deepest)->example;
     const char *depth;
-    HW_TRY(describe_depth(inquiry, hw_tree_address(inquiry->tree, chunk), &depth));
+    HW_TRY(describe_depth(inquiry, deepest, &depth));
     HW_EACH(cohort, &inquiry->groups->cohorts) {
         if (cohort->group == deepest && cohort->amount.objects &&
             hw_type_at(inquiry, hw_label_type(cohort->label))->role == HW_ROLE_STACK)

@@ -6,7 +6,7 @@
 
 #include "analysis/questions.h"
 
-enum { SEARCH_LIMIT = 20000, CONTEXTS = 2 };
+enum { SEARCH_LIMIT = 20000, CONTEXTS = 2, LONG_HOLDER = 50 };
 
 static hw_verdict judge_object(const hw_search *search, const hw_visit *visit) {
     return visit->object == search->sought ? HW_FOUND : HW_GO_ON;
@@ -50,7 +50,7 @@ static const char *everyday_name(const hw_inquiry *inquiry, uint32_t type) {
     return container ? container : inquiry->advisor->everyday_name(hw_target_names(inquiry->target, type));
 }
 
-const char *hw_noun(const hw_inquiry *inquiry, uint32_t type) {
+static const char *noun_of(const hw_inquiry *inquiry, uint32_t type) {
     const char *name = everyday_name(inquiry, type);
     if (name) /* a capital that is spelt out, as in MVar, may start with a vowel */
         return hw_arena_format(
@@ -61,6 +61,28 @@ const char *hw_noun(const hw_inquiry *inquiry, uint32_t type) {
            : role == HW_ROLE_BYTES
                ? "a byte array"
                : hw_arena_string(inquiry->arena, hw_target_names(inquiry->target, type)->name);
+}
+
+const char *hw_count_of(const hw_inquiry *inquiry, uint32_t type, uint64_t count) {
+    if (count == 1)
+        return noun_of(inquiry, type);
+    const char *name = everyday_name(inquiry, type);
+    hw_role role = hw_type_at(inquiry, type)->role;
+    name = name ? name : role == HW_ROLE_ARRAY ? "array" : role == HW_ROLE_BYTES ? "byte array" : NULL;
+    return name ? hw_arena_format(inquiry->arena, "%s %ss", hw_count_text(count).text, name)
+                : hw_arena_format(inquiry->arena, "%s × %s", hw_count_text(count).text,
+                                  hw_target_names(inquiry->target, type)->name);
+}
+
+const char *hw_origin(const hw_inquiry *inquiry, uint32_t type) {
+    const hw_type_names *names = hw_target_names(inquiry->target, type);
+    if (names->binding && names->source)
+        return hw_arena_format(inquiry->arena, " (%s, %s)", names->binding, names->source);
+    if (names->binding || names->source)
+        return hw_arena_format(inquiry->arena, " (%s)", names->binding ? names->binding : names->source);
+    return names->module ? hw_arena_format(inquiry->arena, " (%sfrom %s)", names->guessed ? "probably " : "",
+                                           names->module)
+                         : "";
 }
 
 /* Wrappers, closures and the runtime's own objects say little about where a thing is. */
@@ -84,12 +106,17 @@ static void name_holder(const hw_inquiry *inquiry, const hw_u32s *chain, hw_trai
         bool is_node = type->role == HW_ROLE_ARRAY && i + 1 < chain->count &&
                        hw_type_at(inquiry, hw_type_of_object(inquiry, chain->at[i + 1]))->container &&
                        !hw_cohort_of(inquiry->groups, chain->at[i])->is_head;
-        if (is_on_stack || is_node || known->family == last_family || !is_landmark(type, !named))
+        bool is_thread_id =
+            i == 1 && type->shape.pointer_count == 1 && type->role == HW_ROLE_DATA &&
+            hw_type_at(inquiry, hw_type_of_object(inquiry, *chain->at))->role == HW_ROLE_THREAD;
+        if (is_on_stack || is_node || is_thread_id || known->family == last_family ||
+            !is_landmark(type, !named))
             continue;
         last_family = known->family;
-        const char *noun = hw_noun(inquiry, known->id);
+        const char *noun = noun_of(inquiry, known->id);
         if (named++) {
-            trail->holder = hw_arena_format(arena, "%s in %s", trail->holder, noun);
+            if (strlen(trail->holder) < LONG_HOLDER)
+                trail->holder = hw_arena_format(arena, "%s in %s", trail->holder, noun);
             continue;
         }
         trail->subject = everyday_name(inquiry, known->id);
@@ -135,10 +162,7 @@ const char *hw_describe_bulk(const hw_inquiry *inquiry, uint32_t top) {
     const hw_group *bulk = hw_group_at(inquiry, group);
     if (group == top)
         return "other objects";
-    const char *noun = hw_noun(inquiry, bulk->type), *name = everyday_name(inquiry, bulk->type);
-    if (bulk->heads > 1)
-        noun = hw_arena_format(inquiry->arena, "%s × %s", hw_count_text(bulk->heads).text,
-                               name ? name : hw_target_names(inquiry->target, bulk->type)->name);
+    const char *noun = hw_count_of(inquiry, bulk->type, bulk->heads);
     if (bulk->entries)
         return hw_arena_format(inquiry->arena, "%s of %s entries%s", noun, hw_count_text(bulk->entries).text,
                                bulk->heads > 1 ? " in all" : "");

@@ -9,7 +9,7 @@ static hw_error *print(const void *answer, const hw_output *output) {
 }
 
 static int run(const cli_invocation *invocation) {
-    return cli_answer(invocation, (hw_options){0}, ask, print);
+    return cli_answer(invocation, (hw_options){.with_stacks = true, .with_ledger = true}, ask, print);
 }
 
 const cli_command cli_overview = {
@@ -19,6 +19,6 @@ const cli_command cli_overview = {
     .most_operands = 1,
     .summary = "Says what fills a running program's memory and what holds it, on one screen.",
     .examples = "4242\nmy-server\nwhy my-server Main.Order",
-    .default_limit = 12,
+    .default_limit = HW_ONE_SCREEN,
     .run = run,
 };

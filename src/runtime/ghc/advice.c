@@ -2,6 +2,7 @@
 #include "runtime/ghc/ledger.h"
 
 #include "runtime/ghc/closures.h"
+#include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
 
 #include <fnmatch.h>
@@ -79,6 +80,26 @@ static const char *queue_of(const hw_runtime *runtime, const hw_scan *holder, ui
     return NULL;
 }
 
+/* Without optimisation, what follows (>>) is a thunk that holds all that the rest of the program uses. Its
+ * frame does nothing but pop it and jump. */
+static bool is_next_action(const hw_runtime *runtime, uint64_t stack, uint64_t thunk) {
+    static const uint8_t POP_AND_JUMP[] = {0x48, 0x8b, 0x5d, 0x08, 0x48, 0x83, 0xc5, 0x10, 0xe9};
+    const ghc_runtime *ghc = ghc_of_const(runtime);
+    ghc_chunk chunk;
+    if (!hw_ghc_chunk(ghc, stack, &chunk))
+        return false;
+    const uint8_t *at = ghc_at(ghc, stack, chunk.size) + (chunk.top - stack),
+                  *end = at + (chunk.slots.end - chunk.top);
+    for (ghc_frame frame; hw_ghc_frame(ghc, NULL, at, end, &frame); at += frame.words * GHC_WORD) {
+        const uint8_t *code = frame.words == 2 && ghc_follow(ghc, ghc_last_slot(&frame)) == thunk
+                                  ? hw_image_at(runtime->image, frame.info.address, sizeof POP_AND_JUMP)
+                                  : NULL;
+        if (code && !memcmp(code, POP_AND_JUMP, sizeof POP_AND_JUMP))
+            return true;
+    }
+    return false;
+}
+
 /* Each has its buffer first and its length last. A ByteString's lies behind a ForeignPtr's contents. */
 static hw_slice slice(const hw_runtime *runtime, uint64_t address, const hw_type *type,
                       const hw_type_names *names) {
@@ -119,7 +140,7 @@ static const struct remedy {
     {HW_LAZY_ELEMENTS, NULL, "Evaluate each element before storing it, with $! or a bang pattern."},
     {HW_LAZY_ACCUMULATOR, NULL,
      "Evaluate the accumulator at each step: a bang pattern on the loop's argument, foldl' for foldl, "
-     "modify' with Control.Monad.State.Strict. Writer is lazy even when Strict; use Writer.CPS."},
+     "modify' with State.Strict, Writer.CPS for any other Writer."},
     {HW_HOLDING_THUNK, NULL,
      "Evaluate it where it is made (a bang pattern, a strict field, evaluate), so that it lets go of its "
      "inputs."},
@@ -132,8 +153,8 @@ static const struct remedy {
     {HW_CLOSURE_CHAIN, NULL,
      "Each update wraps the function before it. Keep data instead, or run the accumulated action as you go."},
     {HW_TOP_LEVEL_VALUE, NULL,
-     "Unless it is meant as a cache, make it depend on an argument, or compile its module with "
-     "-fno-full-laziness: the optimiser floats constant expressions such as [1..n] to the top level."},
+     "Make it depend on an argument, or compile its module with -fno-full-laziness: the optimiser turns "
+     "constant expressions such as [1..] into top-level values."},
     {HW_UNREAD_CHANNEL, "TChan",
      "See that its reader is alive and keeps up, or bound it with TBQueue. If only duplicates are read, "
      "create it with newBroadcastTChan."},
@@ -160,8 +181,8 @@ static const struct remedy {
     {HW_HANDLES, NULL,
      "Pair each newStablePtr with freeStablePtr, and each \"wrapper\" import with freeHaskellFunPtr."},
     {HW_FOREIGN_MEMORY, NULL,
-     "Look for a malloc or a C library's handle that is never freed (bracket, ForeignPtr); heaptrack finds "
-     "the caller. Finalizers run only after a collection, which foreign memory does not trigger."},
+     "Look for a malloc or C object that is never freed; heaptrack finds the caller. Finalizers wait for a "
+     "collection, which foreign memory does not trigger."},
 };
 
 static const char *remedy(hw_cause cause, const char *subject) {
@@ -177,6 +198,7 @@ const hw_advisor hw_ghc_advisor = {
     .is_channel_item = is_channel_item,
     .is_slice = is_slice,
     .queue_of = queue_of,
+    .is_next_action = is_next_action,
     .slice = slice,
     .payload = payload,
     .remedy = remedy,

@@ -1,0 +1,45 @@
+#include "cli/cli.h"
+
+#include "heapwright/growth.h"
+
+/* One at a time, so that the two heaps need not fit in memory together. */
+static hw_error *portray(const char *name, const hw_options *options, hw_portrait **portrait) {
+    hw_target *target = NULL;
+    hw_error *error = hw_open(name, options, &target);
+    if (!error)
+        error = hw_ask_portrait(target, portrait);
+    hw_close(target);
+    return error;
+}
+
+static int run(const cli_invocation *invocation) {
+    hw_options options = {.with_stacks = true};
+    cli_add_common_options(invocation, &options);
+    hw_portrait *before = NULL, *after = NULL;
+    hw_diff *diff = NULL;
+    hw_error *error = portray(invocation->operands[0], &options, &before);
+    if (!error)
+        error = portray(invocation->operands[1], &options, &after);
+    if (!error)
+        error = hw_compare_portraits(before, after, cli_limit(invocation), &diff);
+    if (!error)
+        error = hw_print_diff(diff, &invocation->output);
+    int status = error                                           ? cli_fail(error)
+                 : diff->about.complete && diff->before.complete ? CLI_DONE
+                                                                 : CLI_INCOMPLETE;
+    hw_free(diff);
+    hw_free(after);
+    hw_free(before);
+    return status;
+}
+
+const cli_command cli_diff = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .least_operands = 2,
+    .most_operands = 2,
+    .summary = "Growth between two moments, by holder and by constructor.",
+    .examples = "diff monday.snapshot tuesday.snapshot\ndiff before.snapshot 4242",
+    .default_limit = 15,
+    .run = run,
+};
