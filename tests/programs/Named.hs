@@ -2,13 +2,14 @@
 
 -- | Closures that are told apart by their counts. With the argument "ask", the program first prints what
 -- its own runtime says of where one of each comes from.
-module Main (main, catalogue, priceOf, discounter, (<+>), firstOf, applied) where
+module Main (main, catalogue, priceOf, discounter, (<+>), firstOf, applied, call) where
 
 import Control.Concurrent (MVar, newEmptyMVar, takeMVar)
 import Control.Exception (SomeException, catch, evaluate, mask_, uninterruptibleMask_)
 import Control.Monad (forM, forM_, when)
 import Data.List (intercalate)
 import GHC.Conc (atomically, catchSTM, orElse, retry, unsafeIOToSTM)
+import GHC.Exts (lazy)
 import System.Environment (getArgs)
 import System.IO.Unsafe (unsafePerformIO)
 import System.Mem (performMajorGC)
@@ -46,12 +47,16 @@ applied :: (a -> b) -> a -> Box b
 applied function argument = Box (function argument)
 {-# NOINLINE applied #-}
 
+call :: (Int -> a) -> a
+call function = lazy function 1
+{-# NOINLINE call #-}
+
 -- | Blocks under one of each frame that the runtime has of its own.
 underFrames :: MVar (Int -> IO ()) -> IO ()
 underFrames never = mask_ (uninterruptibleMask_ (atomically transaction)) `catch` ignore
   where
     transaction = (unsafeIOToSTM waiting `catchSTM` (unsafeIOToSTM . ignore)) `orElse` retry
-    waiting = evaluate (unsafePerformIO (takeMVar never) 1) >>= use
+    waiting = evaluate (call (unsafePerformIO (takeMVar never))) >>= use
     ignore :: SomeException -> IO ()
     ignore = use
 {-# NOINLINE underFrames #-}

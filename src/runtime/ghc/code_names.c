@@ -126,20 +126,23 @@ static void name_by_profiling(const naming *self) {
                  hw_arena_format(self->arena, "%.*s", (int)hw_ghc_module_length(binding), binding));
 }
 
-/* The code of a local closure comes before that of the binding around it, and return points come after. */
-static void name_by_symbols(naming *self) {
+static void take_own_symbol(const naming *self, const ghc_symbol *symbol) {
+    take_symbol(self, symbol);
+    ghc_fill(&self->name->binding, hw_arena_format(self->arena, "%s.%s", symbol->module, symbol->binding));
+}
+
+/* The code of a local closure comes before that of the binding around it. */
+static void name_by_neighbours(naming *self) {
     ghc_code_name *name = self->name;
     hw_symbol around[2];
     ghc_symbol before, after;
     if (!hw_symbols_around(self->namer->ghc->base.image, self->address, around))
         return;
     bool has_before = hw_ghc_demangle(around[0].name, self->arena, &before);
-    bool is_within = self->address - around[0].address < hw_max(around[0].size, 1);
     /* A local symbol has no size, and may stand at either end of its table. */
-    if (has_before && (is_within || (!around[0].size && self->procedure.address - around[0].address <=
-                                                            (before.is_local ? LARGEST_TABLE : 0)))) {
-        take_symbol(self, &before);
-        ghc_fill(&name->binding, hw_arena_format(self->arena, "%s.%s", before.module, before.binding));
+    if (has_before && !around[0].size &&
+        self->procedure.address - around[0].address <= (before.is_local ? LARGEST_TABLE : 0)) {
+        take_own_symbol(self, &before);
         if (!before.is_local)
             return;
     }
@@ -178,7 +181,7 @@ static void advise(const naming *self) {
                  : "Build with -g to get source lines. A module that ends in ? is a guess.");
 }
 
-static void name_haskell(naming *self) {
+static void name_haskell(naming *self, const ghc_symbol *symbol) {
     ghc_code_name *name = self->name;
     hw_ghc_name_by_provenance(self->namer, self->file, self->info.address, self->arena, name);
     if (!name->file && self->procedure.address != self->info.address) {
@@ -188,8 +191,10 @@ static void name_haskell(naming *self) {
     if (!name->file)
         name_by_dwarf(self);
     name_by_profiling(self);
-    if (!name->binding || !name->package)
-        name_by_symbols(self);
+    if (symbol)
+        take_own_symbol(self, symbol);
+    else if (!name->binding || !name->package)
+        name_by_neighbours(self);
     if (!name->package)
         name_by_position(self);
     if (!name->file)
@@ -238,13 +243,14 @@ void hw_ghc_name_code(ghc_runtime *ghc, uint64_t address, hw_arena *arena, ghc_c
         ghc_fill(&name->name, hw_arena_format(arena, "0x%" PRIx64, address));
         return;
     }
-    bool is_haskell = has_symbol && hw_ghc_demangle(symbol.name, arena, &parts);
-    name->in_runtime = !is_haskell && hw_ghc_is_runtime_code(self.namer, address);
-    is_haskell |= self.info.address && !name->in_runtime && !(has_symbol && symbol.size);
+    bool is_demangled = has_symbol && hw_ghc_demangle(symbol.name, arena, &parts);
+    name->in_runtime = !is_demangled && hw_ghc_is_runtime_code(self.namer, address);
+    bool is_haskell =
+        is_demangled || (self.info.address && !name->in_runtime && !(has_symbol && symbol.size));
     uint64_t entry = is_haskell ? self.procedure.address : 0;
     name->label = hw_arena_format(arena, "@%" PRIx64, (entry ? entry : address) - self.file->module->bias);
     if (is_haskell)
-        name_haskell(&self);
+        name_haskell(&self, is_demangled ? &parts : NULL);
     else
         name_foreign(&self, has_symbol ? &symbol : NULL);
 
