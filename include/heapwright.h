@@ -11,8 +11,11 @@
 #define HEAPWRIGHT_H
 
 #include "heapwright/census.h"
+#include "heapwright/check.h"
+#include "heapwright/growth.h"
 #include "heapwright/leaks.h"
 #include "heapwright/memory.h"
+#include "heapwright/objects.h"
 #include "heapwright/overview.h"
 #include "heapwright/retained.h"
 #include "heapwright/show.h"
