@@ -1,5 +1,6 @@
 """Measures a full dump of 250,000 stack map records against llvm-readobj: python3 -m bench.stackmap"""
 
+import shutil
 import statistics
 import subprocess
 import time
@@ -28,7 +29,7 @@ def main() -> None:
     # One table, since llvm-readobj reads no more.
     path = llvm.compiled(llvm.uniform(FUNCTIONS, CALLS, ROOTS), llvm.OLDEST, "-O1")
     theirs = {version: milliseconds([llvm.tool("llvm-readobj", version), "--stackmap", path])
-              for version in llvm.VERSIONS}
+              for version in llvm.VERSIONS if shutil.which(f"llvm-readobj-{version}")}
     table, = product.ask("stackmap", path, "--summary")["tables"]
     print(f"stack maps: {table['bytes'] / 1e6:.0f} MB, {table['record_count']:,} records"
           + "".join(f", llvm-readobj {version} {taken:.0f} ms" for version, taken in theirs.items()))

@@ -139,6 +139,12 @@ class Live(Parked):
         for command in ("census", "retained"):
             self.assert_refused("threads --locals", command, target.pid)
 
+    def test_every_question_copes_without_a_heap(self):
+        target, _ = self.park(program())
+        for command, *what in [["memory"], ["leaks"], ["why", "0x200000000"], ["show", "0x200000000"]]:
+            product.run(command, target.pid, *what, status=[product.DONE, product.UNREADABLE])
+        product.run(target.pid, status=[product.DONE, product.UNREADABLE])
+
 
 class Recognition(Parked):
     def test_plain_stack_maps_are_no_runtime(self):
