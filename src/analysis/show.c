@@ -94,6 +94,18 @@ static hw_error *take_bytes(hw_target *target, hw_arena *arena, hw_show *show) {
     return NULL;
 }
 
+static void confess_unreadable(hw_about *about, hw_arena *arena) {
+    const char **notes = HW_NEW(arena, const char *, about->note_count + 1);
+    if (!notes || !about->complete)
+        return;
+    notes[0] = "What is marked unreadable is missing from the target, or is damaged.";
+    for (size_t i = 0; i < about->note_count; i++)
+        notes[i + 1] = about->notes[i];
+    about->notes = notes;
+    about->note_count++;
+    about->complete = false;
+}
+
 static hw_error *check_support(const hw_runtime *runtime, hw_show_mode mode) {
     const hw_runtime_ops *ops = runtime->ops;
     if (!ops->values)
@@ -108,6 +120,7 @@ static hw_error *check_support(const hw_runtime *runtime, hw_show_mode mode) {
 
 hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **out) {
     HW_TRY(check_support(target->runtime, query->mode));
+    HW_TRY(hw_target_traced(target));
     HW_SCOPED_ARENA hw_arena arena = {0};
     HW_SCOPED(release_finder) finder found = {.target = target, .reader.heap = &target->heap};
     hw_show show = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what)), .mode = query->mode};
@@ -132,5 +145,7 @@ hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **o
     if (query->mode == HW_SHOW_BYTES)
         HW_TRY(take_bytes(target, &arena, &show));
     hw_describe_target(target, &arena, &show.about);
+    if (show.has_unreadable && !arena.failed)
+        confess_unreadable(&show.about, &arena);
     return hw_finish_answer(&arena, &show, sizeof show, out);
 }

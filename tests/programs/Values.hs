@@ -107,9 +107,11 @@ structures :: Int -> IO [Sample]
 structures n@(I# unboxed) = do
   let shared = opaque (Node Leaf n Leaf)
       ring = n : 2 : ring
+      chunks = Lazy.cycle (Lazy.pack (show n))
       (first, second) = opaque (opaque (n, n))
       sample name text value = (\evaluated -> Sample name evaluated text) <$> evaluate value
   void (evaluate shared)
+  void (evaluate (Lazy.index chunks 5))
   void (evaluate (length (take 5 ring)))
   knot <- newIORef Nothing
   writeIORef knot (Just (Knot knot))
@@ -125,6 +127,7 @@ structures n@(I# unboxed) = do
   sequence
     [ sample "shared" "let x1 = Node Leaf 7 Leaf in (x1, x1)" (shared, shared)
     , sample "ring" "let x1 = 7 : 2 : x1 in x1" ring
+    , sample "chunks" "fromChunks [\"7\", …]" chunks
     , sample "knot" "let x1 = IORef (Just x1) in x1" knot
     , sample "cells" "(IORef 7, MVar 'a', <empty MVar>, TVar True)" cells
     , sample "unpacked" "Order [] 7# 0x401c000000000000#{-7.0?-}" (Order [] unboxed (int2Double# unboxed))

@@ -13,6 +13,10 @@ static uint64_t granule(const hw_runtime *runtime, size_t index, uint64_t addres
     return (address - runtime->heap.at[index].start) >> runtime->granule_shift;
 }
 
+static uint64_t bitmap_words(const hw_runtime *runtime, size_t index) {
+    return hw_bit_words(granule(runtime, index, runtime->heap.at[index].end));
+}
+
 static bool is_start_in(const ddc_runtime *ddc, size_t index, uint64_t address) {
     return hw_bit(ddc->spaces[index].starts, granule(&ddc->base, index, address));
 }
@@ -105,7 +109,7 @@ hw_error *hw_ddc_open_spaces(ddc_runtime *ddc) {
     ddc->spaces = HW_NEW(&runtime->arena, ddc_space, runtime->heap.count);
     for (size_t i = 0; ddc->spaces && i < runtime->heap.count; i++) {
         const hw_segment *space = &runtime->heap.at[i];
-        uint64_t words = hw_bit_words(granule(runtime, i, space->end));
+        uint64_t words = bitmap_words(runtime, i);
         ddc->spaces[i] =
             (ddc_space){HW_NEW(&runtime->arena, uint64_t, words), space->end, space->start == back.start};
     }
@@ -118,15 +122,38 @@ hw_error *hw_ddc_open_spaces(ddc_runtime *ddc) {
     return ddc->layout == DDC_043 ? confess_short_walks(ddc) : NULL;
 }
 
+static void mark_referents_below(const ddc_runtime *ddc, uint64_t address, uint64_t *const *held) {
+    ddc_object object, referent;
+    if (!hw_ddc_object_at(ddc, address, &object))
+        return;
+    for (uint64_t i = 0; i < object.pointer_count; i++) {
+        if (!hw_ddc_object_at(ddc, ddc_pointer(&object, i), &referent) || referent.address >= address)
+            continue;
+        size_t index = space_index(&ddc->base, referent.address);
+        hw_bit_set(held[index], granule(&ddc->base, index, referent.address));
+    }
+}
+
+/* An object that a higher one points to needs no root of its own. Most are, being older than their holders.
+ */
 hw_error *hw_ddc_list_objects(hw_runtime *runtime, hw_roots *objects) {
     ddc_runtime *ddc = ddc_of(runtime);
-    for (size_t i = 0; i < runtime->heap.count; i++) {
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    uint64_t **held = HW_NEW(&arena, uint64_t *, runtime->heap.count);
+    for (size_t i = 0; held && i < runtime->heap.count; i++)
+        held[i] = HW_NEW(&arena, uint64_t, bitmap_words(runtime, i));
+    if (!held || arena.failed)
+        return HW_NO_MEMORY;
+    for (size_t i = runtime->heap.count; i--;) {
         const hw_segment *space = &runtime->heap.at[i];
-        hw_bit_cursor each =
-            hw_bits_between(ddc->spaces[i].starts, 0, hw_bit_words(granule(runtime, i, space->end)));
+        hw_bit_cursor each = hw_bits_between(ddc->spaces[i].starts, 0, bitmap_words(runtime, i));
         for (uint64_t bit; hw_bit_next(&each, &bit);)
-            HW_TRY(HW_APPEND(objects, (hw_root){.address = space->start + (bit << runtime->granule_shift),
-                                                .kind = HW_ROOT_GIVEN}));
+            mark_referents_below(ddc, space->start + (bit << runtime->granule_shift), held);
+        each = hw_bits_between(ddc->spaces[i].starts, 0, bitmap_words(runtime, i));
+        for (uint64_t bit; hw_bit_next(&each, &bit);)
+            if (!hw_bit(held[i], bit))
+                HW_TRY(HW_APPEND(objects, (hw_root){.address = space->start + (bit << runtime->granule_shift),
+                                                    .kind = HW_ROOT_GIVEN}));
     }
     return ddc->layout == DDC_043 ? NULL : confess_short_walks(ddc);
 }

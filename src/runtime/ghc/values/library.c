@@ -145,8 +145,11 @@ static bool view_chunks(const subject *self) {
     bool is_chunk = true;
     view->form = HW_FORM_SEQUENCE;
     view->name = "fromChunks";
-    while (is_chunk && view->parts.count < view->width &&
-           view->parts.count < chunk.ghc->heap.end - chunk.ghc->heap.start && !view->arena->failed) {
+    /* `cycle` makes a ring of chunks, which comes back to a mark that is moved on ever more rarely. */
+    for (uint64_t mark = 0;
+         is_chunk && chunk.address != mark && view->parts.count < view->width && !view->arena->failed;) {
+        if (!(view->parts.count & (view->parts.count + 1)))
+            mark = chunk.address;
         hw_view_add(view, (hw_part){.value = {rest, GHC_ONE_CHUNK}});
         rest = ghc_pointer(&chunk, 1);
         is_chunk =
