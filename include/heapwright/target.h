@@ -49,9 +49,8 @@ typedef struct hw_options {
 
 typedef struct hw_target hw_target;
 
-/* Opens `name`: a pid, the name of one running program, a core file, or "-" for standard input. A process
- * is copied, and runs on when this returns.
- * `options` may be NULL, and is not kept. */
+/* Opens `name`: a pid, the name of one running program, a core, a snapshot, or "-" for standard input. A
+ * process is copied, and runs on when this returns. `options` may be NULL, and is not kept. */
 hw_error *hw_open(const char *name, const hw_options *options, hw_target **target);
 void hw_close(hw_target *target);
 
@@ -69,6 +68,7 @@ typedef struct hw_about {
     const char *version;
     const char *state; /* "idle", "running" or "collecting" */
     double pause_ms;
+    uint64_t time; /* of the capture, in seconds since 1970; 0 for a core */
     bool spooled;  /* the copy was kept on disk */
     bool traced;   /* if not, the runtime has no heap that can be traced, and the totals are 0 */
     bool all;      /* the totals include garbage */

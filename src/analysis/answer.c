@@ -18,6 +18,7 @@ void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about) {
                         .version = hw_arena_string(arena, runtime->version),
                         .state = runtime->state ? runtime->state : "idle",
                         .pause_ms = target->image.pause_seconds * 1e3,
+                        .time = target->image.time,
                         .spooled = target->image.spooled,
                         .traced = target->marks.heap,
                         .all = target->all,

@@ -3,6 +3,7 @@
 
 #include "base/figures.h"
 #include "image/core.h"
+#include "image/loader.h"
 #include "image/symbols.h"
 
 #include <ctype.h>
@@ -14,6 +15,10 @@
 
 /* A locked closure or a half-made one is gone a moment later. */
 enum { CAPTURES = 4 };
+
+static bool may_be_saved(const hw_options *options) {
+    return options->with_values && options->with_stacks && options->with_ledger;
+}
 
 static hw_error *recognise(hw_target *target, const hw_options *options) {
     if (options->symbols)
@@ -32,6 +37,9 @@ static hw_error *capture(hw_target *target, const hw_process *process, const hw_
         HW_TRY(hw_find_files(&target->image, options));
     HW_TRY(recognise(target, options));
     HW_TRY(hw_runtime_capture(target->runtime, &target->work, limits));
+    hw_process_describe(process, &target->image);
+    if (may_be_saved(options))
+        HW_TRY(hw_keep_library_list(&target->image, process, &target->image.captured));
     if (options->with_ledger)
         HW_TRY(hw_process_residency(process, &target->image));
     return hw_target_trace(target, options);
@@ -56,13 +64,20 @@ static void release_plan(hw_plan *plan) {
     free(plan->ranges.at);
 }
 
-/* The runtime's plan says which memory it wants in one piece. */
+/* The runtime's plan says which memory it wants in one piece, and which is in use. */
 static hw_error *read_core(hw_target *target, const hw_core *core, const hw_options *options,
                            uint64_t *missed) {
     HW_TRY(recognise(target, options));
     HW_SCOPED(release_plan) hw_plan plan = {0};
     HW_TRY(target->runtime->ops->plan(target->runtime, &plan));
-    *missed = hw_ranges_overlap(&plan.windows, &target->image.lost);
+    hw_ranges_merge(&plan.ranges);
+    HW_SCOPED_ARRAY hw_ranges lost = {0};
+    HW_TRY(hw_ranges_intersect(&plan.windows, &target->image.lost, &lost));
+    HW_EACH(range, &lost) { *missed += range->end - range->start; }
+    if (may_be_saved(options) && !target->image.from_snapshot) {
+        HW_TRY(hw_ranges_intersect(&plan.ranges, &target->image.captured, &target->in_use));
+        HW_TRY(hw_keep_library_list(&target->image, NULL, &target->in_use));
+    }
     HW_EACH(window, &plan.windows) { HW_TRY(hw_core_join(core, &target->image, *window)); }
     return hw_target_trace(target, options);
 }
@@ -95,7 +110,8 @@ static hw_error *explain(hw_target *target, const hw_core *core, hw_error *error
     const hw_module *absent = first_absent(&target->image);
     bool is_cut = core->full_size > core->input.size;
     /* Once the runtime is recognised, it has the code that it cannot do without. */
-    if (error->kind != HW_ERROR_TARGET || (!is_cut && (!absent || target->runtime)))
+    if (error->kind != HW_ERROR_TARGET || target->image.from_snapshot ||
+        (!is_cut && (!absent || target->runtime)))
         return error;
     hw_error *cause = is_cut && !(absent && absent->is_executable)
                           ? hw_fail(HW_ERROR_TARGET, "%s is %s, and too little is left (%s)", target->name,
@@ -114,17 +130,15 @@ static hw_error *open_file(hw_target *target, const char *path, const hw_options
     if (error)
         return explain(target, &core, error);
 
-    hw_runtime *runtime = target->runtime;
-    hw_arena *arena = &runtime->arena;
-    const hw_module *absent = first_absent(&target->image);
+    hw_image *image = &target->image;
+    hw_arena *arena = &target->arena;
+    const hw_module *absent = first_absent(image);
     if (core.full_size > core.input.size)
-        return hw_runtime_lacks(runtime,
-                                hw_arena_format(arena, "The core is %s, %s of that in the heap.",
-                                                describe_cut(&core, arena), hw_size_text(missed).text));
-    if (absent && target->marks.faults)
-        return hw_runtime_lacks(
-            runtime, hw_arena_format(arena, "The likely cause: %s.", describe_absence(absent, arena)));
-    return NULL;
+        image->caveat = hw_arena_format(arena, "The core is %s, %s of that in the heap.",
+                                        describe_cut(&core, arena), hw_size_text(missed).text);
+    else if (absent && target->marks.faults && !image->from_snapshot)
+        image->caveat = hw_arena_format(arena, "The likely cause: %s.", describe_absence(absent, arena));
+    return image->caveat ? hw_runtime_lacks(target->runtime, image->caveat) : NULL;
 }
 
 /* In the folder of a running program, its name means the process and not the executable. */

@@ -17,6 +17,7 @@ void hw_close(hw_target *target) {
     if (!target)
         return;
     hw_target_empty(target);
+    free(target->in_use.at);
     hw_arena_release(&target->arena);
     free(target);
 }

@@ -8,6 +8,7 @@ struct hw_target {
     const char *name;
     hw_work work;
     hw_image image;
+    hw_ranges in_use; /* of a core, which holds much else */
     hw_runtime *runtime;
     hw_roots given_roots; /* in place of the runtime's */
     bool all;             /* those are all the objects there are */

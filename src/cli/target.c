@@ -66,7 +66,6 @@ static bool parse_roots(const cli_invocation *invocation, uint64_t roots[CLI_MAX
     return true;
 }
 
-void cli_add_common_options(const cli_invocation *invocation, hw_options *options);
 void cli_add_common_options(const cli_invocation *invocation, hw_options *options) {
     options->executable = cli_text(invocation, "exe");
     options->sysroot = cli_text(invocation, "sysroot");

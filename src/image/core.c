@@ -4,16 +4,11 @@
 
 #include "image/dump.h"
 #include "image/module.h"
+#include "image/snapshot.h"
 
 #include <sys/mman.h>
 
 #define UNNAMED "/(a file that the truncated core no longer names)"
-
-static void permit(hw_mapping *mapping, uint32_t flags) {
-    mapping->readable = flags & PF_R;
-    mapping->writable = flags & PF_W;
-    mapping->executable = flags & PF_X;
-}
 
 static hw_error *add_dumped_bytes(const hw_input *input, const hw_dump *dump, hw_image *image) {
     HW_EACH(load, &dump->loads) {
@@ -91,7 +86,7 @@ static hw_error *list_mappings(const hw_dump *dump, hw_image *image) {
             mapping.file_offset = file->file_offset + (at - file->start);
             header = mapping.file_offset || !hw_segment_at(image, at) ? header : at;
         }
-        permit(&mapping, in_load ? load->flags : loaded_flags(image, header, &mapping));
+        hw_mapping_permit(&mapping, in_load ? load->flags : loaded_flags(image, header, &mapping));
         HW_TRY(HW_APPEND(&image->mappings, mapping));
         at = mapping.end;
         loads += at == load->end;
@@ -151,6 +146,21 @@ static void merge_anonymous_segments(hw_image *image) {
     image->segments.count = kept;
 }
 
+static hw_error *complete_from_files(hw_dump *dump, const hw_options *options, hw_image *image) {
+    if (!dump->files.count)
+        HW_TRY(infer_files(image, dump));
+    HW_TRY(list_mappings(dump, image));
+    HW_TRY(hw_find_modules(image));
+    name_executable(dump, image);
+    HW_TRY(hw_find_files(image, options));
+    HW_EACH(mapping, &image->mappings) {
+        const hw_module *module = hw_module_at(image, mapping->start);
+        if (module)
+            HW_TRY(fill_mapping(image, module, mapping));
+    }
+    return NULL;
+}
+
 hw_error *hw_core_open(const char *path, hw_work *work, const hw_options *options, hw_image *image,
                        hw_core *core) {
     *image = (hw_image){.program = "the program"};
@@ -160,16 +170,12 @@ hw_error *hw_core_open(const char *path, hw_work *work, const hw_options *option
     HW_TRY(hw_dump_read(&core->input, image, &dump));
     core->full_size = dump.full_size;
     HW_TRY(add_dumped_bytes(&core->input, &dump, image));
-    if (!dump.files.count)
-        HW_TRY(infer_files(image, &dump));
-    HW_TRY(list_mappings(&dump, image));
-    HW_TRY(hw_find_modules(image));
-    name_executable(&dump, image);
-    HW_TRY(hw_find_files(image, options));
-    HW_EACH(mapping, &image->mappings) {
-        const hw_module *module = hw_module_at(image, mapping->start);
-        if (module)
-            HW_TRY(fill_mapping(image, module, mapping));
+    if (!hw_is_snapshot(&dump)) {
+        HW_TRY(complete_from_files(&dump, options, image));
+    } else {
+        HW_TRY(hw_snapshot_read(&core->input, &dump, work, image));
+        if (options->executable || options->sysroot)
+            HW_TRY(hw_find_files(image, options));
     }
     merge_anonymous_segments(image);
     return NULL;

@@ -56,5 +56,6 @@ typedef struct hw_os_thread {
 /* The kernel's layout of general registers, which ptrace and core files share. */
 enum { HW_KERNEL_REGISTER_WORDS = 27 };
 void hw_thread_from_kernel(hw_os_thread *thread, const uint64_t words[HW_KERNEL_REGISTER_WORDS]);
+void hw_thread_to_kernel(const hw_os_thread *thread, uint64_t words[HW_KERNEL_REGISTER_WORDS]);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include <signal.h>
 
-/* The kernel's half of the address space holds only the obsolete vsyscall page. */
-#define USER_END ((uint64_t)1 << 57)
 #define MAX_CORE ((uint64_t)1 << 62)
 
 static hw_error *damaged(const hw_input *input, const char *what) {
@@ -41,8 +39,8 @@ static uint64_t count_parts(const hw_input *input, const Elf64_Ehdr *header) {
                  : PN_XNUM;
 }
 
-static bool is_range_of_pages(uint64_t start, uint64_t end) {
-    return start < end && end <= USER_END && !((start | end) % HW_PAGE);
+bool hw_is_range_of_pages(uint64_t start, uint64_t end) {
+    return start < end && end <= HW_USER_END && !((start | end) % HW_PAGE);
 }
 
 static hw_error *read_part(const hw_input *input, const Elf64_Phdr *part, hw_dump *dump) {
@@ -58,11 +56,11 @@ static hw_error *read_part(const hw_input *input, const Elf64_Phdr *part, hw_dum
                            hw_next_note(&notes, &note) && note.owner_size;)
             HW_TRY(HW_APPEND(&dump->notes, note));
     }
-    if (part->p_type != PT_LOAD || part->p_vaddr >= USER_END || !part->p_memsz)
+    if (part->p_type != PT_LOAD || part->p_vaddr >= HW_USER_END || !part->p_memsz)
         return NULL;
     hw_load load = {part->p_vaddr, part->p_vaddr + part->p_memsz, part->p_offset, part->p_filesz,
                     part->p_flags};
-    if (!is_range_of_pages(load.start, load.end) || load.size > part->p_memsz)
+    if (!hw_is_range_of_pages(load.start, load.end) || load.size > part->p_memsz)
         return damaged(input, "a segment makes no sense");
     return HW_APPEND(&dump->loads, load);
 }
@@ -78,7 +76,7 @@ static hw_error *read_files(const hw_input *input, const hw_note *note, hw_image
         hw_mapping file = {.start = hw_load64(entry),
                            .end = hw_load64(entry + 8),
                            .file_offset = hw_load64(entry + 16) * unit};
-        if (!memchr(path, '\0', (size_t)(end - path)) || !is_range_of_pages(file.start, file.end) ||
+        if (!memchr(path, '\0', (size_t)(end - path)) || !hw_is_range_of_pages(file.start, file.end) ||
             file.file_offset % HW_PAGE)
             return damaged(input, "its list of files makes no sense");
         file.path = hw_arena_string(&image->arena, path);
@@ -107,14 +105,15 @@ static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image 
         return read_thread(note, image);
     if (note->type == NT_PRPSINFO && note->size >= HW_INFO_SIZE) {
         const char *name = (const char *)note->bytes + HW_INFO_NAME;
+        const uint8_t *arguments = note->bytes + HW_INFO_ARGUMENTS;
+        image->command_line =
+            (hw_blob){arguments, strnlen((const char *)arguments, HW_INFO_SIZE - HW_INFO_ARGUMENTS)};
         image->pid = (int)(hw_load32(note->bytes + HW_INFO_PID) & INT32_MAX);
         image->program =
             hw_arena_escaped(&image->arena, name, strnlen(name, HW_INFO_ARGUMENTS - HW_INFO_NAME));
     }
-    for (uint64_t at = 0; note->type == NT_AUXV && at + sizeof(Elf64_auxv_t) <= note->size;
-         at += sizeof(Elf64_auxv_t))
-        if (hw_load64(note->bytes + at) == AT_PHDR)
-            dump->program_headers = hw_load64(note->bytes + at + 8);
+    if (note->type == NT_AUXV)
+        image->auxiliary = (hw_blob){note->bytes, note->size};
     return NULL;
 }
 
@@ -134,6 +133,7 @@ hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump) {
         if (hw_note_is(note, "CORE"))
             HW_TRY(read_note(input, note, image, dump));
     }
+    dump->program_headers = hw_auxiliary_value(image, AT_PHDR);
     HW_SORT(&dump->loads, hw_compare_keys);
     HW_SORT(&dump->files, hw_compare_keys);
     for (size_t i = 1; i < dump->loads.count; i++)

@@ -16,14 +16,14 @@ void hw_ranges_merge(hw_ranges *ranges) {
     ranges->count = kept;
 }
 
-uint64_t hw_ranges_overlap(const hw_ranges *a, const hw_ranges *b) {
-    uint64_t bytes = 0;
+hw_error *hw_ranges_intersect(const hw_ranges *a, const hw_ranges *b, hw_ranges *both) {
     for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
-        uint64_t end = hw_min(a->at[i].end, b->at[j].end);
-        bytes += end - hw_min(end, hw_max(a->at[i].start, b->at[j].start));
-        ++*(a->at[i].end == end ? &i : &j);
+        hw_range common = {hw_max(a->at[i].start, b->at[j].start), hw_min(a->at[i].end, b->at[j].end)};
+        if (common.start < common.end)
+            HW_TRY(HW_APPEND(both, common));
+        ++*(a->at[i].end == common.end ? &i : &j);
     }
-    return bytes;
+    return NULL;
 }
 
 void hw_image_release(hw_image *image) {
@@ -110,6 +110,13 @@ bool hw_image_read(const hw_image *image, uint64_t address, void *out, uint64_t 
         size -= part;
     }
     return true;
+}
+
+uint64_t hw_auxiliary_value(const hw_image *image, uint64_t type) {
+    for (uint64_t at = 0; at + sizeof(Elf64_auxv_t) <= image->auxiliary.size; at += sizeof(Elf64_auxv_t))
+        if (hw_load64(image->auxiliary.bytes + at) == type)
+            return hw_load64(image->auxiliary.bytes + at + sizeof type);
+    return 0;
 }
 
 uint64_t hw_image_word(const hw_image *image, uint64_t address) {

@@ -23,8 +23,8 @@ static inline bool hw_range_has(hw_range range, uint64_t address) {
 /* Sorts the ranges and joins those that touch. */
 void hw_ranges_merge(hw_ranges *ranges);
 
-/* The number of bytes that are in both. Each must be merged. */
-uint64_t hw_ranges_overlap(const hw_ranges *a, const hw_ranges *b);
+/* Appends what is in both. Each must be merged. */
+hw_error *hw_ranges_intersect(const hw_ranges *a, const hw_ranges *b, hw_ranges *both);
 
 typedef struct hw_mapping {
     uint64_t start, end;
@@ -41,6 +41,11 @@ typedef struct hw_segment {
     uint8_t *bytes;
 } hw_segment;
 
+typedef struct hw_blob {
+    const uint8_t *bytes;
+    uint64_t size;
+} hw_blob;
+
 /* An executable or a shared library. */
 typedef struct hw_module {
     hw_range range;
@@ -53,6 +58,7 @@ typedef struct hw_module {
     int fd;              /* -1 without the file, and in a snapshot */
     const char *absence; /* why a core's module has no file */
     struct Elf *elf, *debug_elf;
+    hw_blob saved_file, saved_debug_file; /* in a snapshot */
     struct Dwarf_CFI_s *cfi;
 } hw_module;
 
@@ -74,9 +80,13 @@ typedef struct hw_image {
 
     int pid;
     const char *program;
+    hw_blob command_line; /* arguments, each ended by NUL */
+    hw_blob auxiliary;    /* the kernel's vector of facts for the loader */
+    uint64_t time;        /* of the capture, in seconds since 1970; 0 if unknown */
+    const char *caveat;   /* what the core lacked that this snapshot was made from */
     uint64_t resident;
     double pause_seconds;
-    bool spooled, from_snapshot;
+    bool spooled, from_snapshot, redacted;
     int signal; /* that ended the program, if this is its core */
 
     const struct hw_process *process; /* during a live capture */
@@ -104,6 +114,9 @@ hw_module *hw_module_at(const hw_image *image, uint64_t address);
 const uint8_t *hw_image_at(const hw_image *image, uint64_t address, uint64_t size);
 
 bool hw_image_read(const hw_image *image, uint64_t address, void *out, uint64_t size);
+
+/* An AT_ value from the auxiliary vector, or 0. */
+uint64_t hw_auxiliary_value(const hw_image *image, uint64_t type);
 
 /* 0 where the image has nothing. */
 uint64_t hw_image_word(const hw_image *image, uint64_t address);

@@ -94,4 +94,7 @@ void hw_module_release(hw_module *module) {
     elf_end(module->elf);
     elf_end(module->debug_elf);
     hw_release_fd(&module->fd);
+    module->cfi = NULL;
+    module->elf = module->debug_elf = NULL;
+    module->saved_file = module->saved_debug_file = (hw_blob){0};
 }

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <time.h>
 
 /* The command line keeps a name whole; the kernel's short name survives a rewritten command line. */
 static bool runs_program(int pid, const char *name) {
@@ -160,6 +161,20 @@ int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, b
         return fd;
     hw_release_fd(&fd);
     return -1;
+}
+
+static hw_blob read_entry(int pid, const char *name, hw_arena *arena) {
+    uint8_t bytes[4 * HW_PAGE];
+    HW_SCOPED_FD int fd = open_entry(pid, name);
+    ssize_t size = fd < 0 ? 0 : read(fd, bytes, sizeof bytes);
+    const uint8_t *copy = size > 0 ? hw_arena_copy(arena, bytes, (size_t)size, 1) : NULL;
+    return (hw_blob){copy, copy ? (uint64_t)size : 0};
+}
+
+void hw_process_describe(const hw_process *process, hw_image *image) {
+    image->command_line = read_entry(process->pid, "cmdline", &image->arena);
+    image->auxiliary = read_entry(process->pid, "auxv", &image->arena);
+    image->time = (uint64_t)time(NULL);
 }
 
 #define PRESENT (1ULL << 63)

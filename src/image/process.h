@@ -34,6 +34,9 @@ int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, b
 /* Appends the pages that are the process's own, not a file's: in a file's mapping, those written to. */
 hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages);
 
+/* Gives the image the command line, the auxiliary vector and the time. */
+void hw_process_describe(const hw_process *process, hw_image *image);
+
 /* Adds to the image's mappings how much of each is resident now. A process that has gone leaves none. */
 hw_error *hw_process_residency(const hw_process *process, hw_image *image);
 

@@ -54,6 +54,11 @@ void hw_json_number(hw_json *json, const char *key, uint64_t value) {
     put_number(json, key, digits);
 }
 
+void hw_json_signed(hw_json *json, const char *key, int64_t value) {
+    put_string(json, key);
+    check(json, yajl_gen_integer(json->generator, value));
+}
+
 /* Not "%f", whose point follows the caller's locale. */
 void hw_json_decimal(hw_json *json, const char *key, double value) {
     char digits[32];
@@ -110,6 +115,8 @@ hw_error *hw_json_begin(hw_json *json, FILE *stream, const hw_about *about) {
     hw_json_string(json, "program", about->program);
     hw_json_number(json, "pid", (uint64_t)about->pid);
     hw_json_string(json, "state", about->state);
+    if (about->time)
+        hw_json_number(json, "time", about->time);
     if (about->signal)
         hw_json_number(json, "signal", (uint64_t)about->signal);
     hw_json_decimal(json, "pause_ms", about->pause_ms);

@@ -23,6 +23,7 @@ void hw_json_close_array(hw_json *json);
 void hw_json_string(hw_json *json, const char *key, const char *value);
 void hw_json_strings(hw_json *json, const char *key, const char *const *values, size_t count);
 void hw_json_number(hw_json *json, const char *key, uint64_t value);
+void hw_json_signed(hw_json *json, const char *key, int64_t value);
 void hw_json_decimal(hw_json *json, const char *key, double value);
 void hw_json_bool(hw_json *json, const char *key, bool value);
 void hw_json_null(hw_json *json, const char *key);

@@ -1,0 +1,52 @@
+#include "heapwright/snapshot.h"
+
+#include "analysis/answer.h"
+#include "image/snapshot.h"
+
+#include <sys/stat.h>
+
+static bool has_suffix(const char *path, const char *suffix) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcmp(dot, suffix);
+}
+
+hw_error *hw_check_save(const hw_save_query *query) {
+    const char *path = query->path;
+    if (!path || !*path)
+        return hw_fail(HW_ERROR_USAGE, "say where the snapshot goes: -o FILE, or -o - for standard output");
+    if (has_suffix(path, ".gz") || has_suffix(path, ".xz") || has_suffix(path, ".lz4"))
+        return hw_fail(
+            HW_ERROR_USAGE,
+            "snapshots are compressed with zstd; end the name in .zst, or pipe -o - to another compressor");
+    /* Opening a named pipe and closing it again would end its reader. */
+    struct stat file;
+    if (!stat(path, &file) && S_ISFIFO(file.st_mode))
+        return NULL;
+    HW_SCOPED(hw_sink_close) hw_sink sink;
+    return hw_sink_open(path, false, 1, &sink);
+}
+
+static hw_error *write_target(hw_target *target, hw_sink *sink) {
+    hw_image *image = &target->image;
+    HW_SCOPED_ARRAY hw_ranges heap = {0};
+    HW_EACH(space, &target->runtime->heap) { HW_TRY(HW_APPEND(&heap, (hw_range){space->start, space->end})); }
+    hw_snapshot_contents contents = {target->in_use.count ? &target->in_use : &image->captured, &heap};
+    return hw_snapshot_write(image, &contents, &target->work, sink);
+}
+
+hw_error *hw_save(hw_target *target, const hw_save_query *query, hw_saved **out) {
+    hw_needs needs = target->runtime->needs;
+    if (!needs.values || !needs.stacks || !needs.ledger)
+        return hw_fail(HW_ERROR_USAGE, "to save a target, open it with values, stacks and the ledger");
+    HW_TRY(hw_check_save(query));
+    HW_SCOPED(hw_sink_close) hw_sink sink;
+    HW_TRY(hw_sink_open(query->path, query->compress || has_suffix(query->path, ".zst"), target->work.jobs,
+                        &sink));
+    HW_TRY(write_target(target, &sink));
+    HW_TRY(hw_sink_commit(&sink));
+
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    hw_saved saved = {.path = hw_arena_escaped(&arena, query->path, strlen(query->path)), .bytes = sink.size};
+    hw_describe_target(target, &arena, &saved.about);
+    return hw_finish_answer(&arena, &saved, sizeof saved, out);
+}

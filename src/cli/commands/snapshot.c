@@ -1,0 +1,54 @@
+#include "cli/cli.h"
+
+#include "heapwright/snapshot.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static hw_save_query query_of(const cli_invocation *invocation) {
+    return (hw_save_query){.path = cli_text(invocation, "output"),
+                           .compress = cli_setting_of(invocation, "compress")};
+}
+
+static hw_error *ask(hw_target *target, const cli_invocation *invocation, void **answer) {
+    hw_save_query query = query_of(invocation);
+    return hw_save(target, &query, (hw_saved **)answer);
+}
+
+static hw_error *print(const void *answer, const hw_output *output) { return hw_print_saved(answer, output); }
+
+static bool is_standard_output(const char *path) {
+    struct stat file, output;
+    return !strcmp(path, "-") || (!stat(path, &file) && !fstat(STDOUT_FILENO, &output) &&
+                                  file.st_dev == output.st_dev && file.st_ino == output.st_ino);
+}
+
+static int run(const cli_invocation *given) {
+    cli_invocation invocation = *given;
+    hw_save_query query = query_of(&invocation);
+    hw_error *error = hw_check_save(&query);
+    if (error)
+        return cli_fail(error);
+    if (is_standard_output(query.path))
+        invocation.output.stream = stderr;
+    return cli_answer(
+        &invocation, (hw_options){.with_values = true, .with_stacks = true, .with_ledger = true}, ask, print);
+}
+
+static const cli_option OPTIONS[] = {
+    {"output", CLI_TEXT, "FILE", "where to write; FILE.zst is compressed, and - is standard output", 'o'},
+    {"compress", CLI_FLAG, NULL, "compress with zstd, whatever the name", 0},
+    {0},
+};
+
+const cli_command cli_snapshot = {
+    .name = "snapshot",
+    .operands = "TARGET -o FILE",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Save a self-contained copy, to examine later or elsewhere.",
+    .examples = "snapshot 4242 -o shop.heap.zst\nsnapshot core -o shop.heap --exe ./shop",
+    .options = OPTIONS,
+    .run = run,
+};

@@ -1,0 +1,126 @@
+#include "image/sink.h"
+
+#include "base/bytes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#define BUFFER_SIZE HW_MIB
+#define MAX_WRITE (64 * HW_MIB)
+
+/* Heaps are so regular that higher levels gain little. */
+enum { COMPRESSION_LEVEL = 1 };
+
+static hw_error *cannot_write(const hw_sink *sink) {
+    return hw_fail(HW_ERROR_RESOURCES, "cannot write %s: %m", sink->name);
+}
+
+static int make_temporary(hw_sink *sink) {
+    char *name = (char *)hw_arena_format(&sink->arena, "%s.XXXXXX.partial", sink->path);
+    int fd = sink->arena.failed ? -1 : mkostemps(name, (int)strlen(".partial"), O_CLOEXEC);
+    sink->temporary = fd < 0 ? NULL : name;
+    return fd;
+}
+
+static int open_file(hw_sink *sink, const char *path) {
+    struct stat file;
+    if (!stat(path, &file) && !S_ISREG(file.st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    /* A link stays, and its file is replaced. */
+    HW_SCOPED_MEMORY char *real = realpath(path, NULL);
+    sink->path = hw_arena_string(&sink->arena, real ? real : path);
+    HW_SCOPED_MEMORY char *copy = strdup(sink->path);
+    int fd = copy && !sink->arena.failed ? open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
+    /* Some file systems have no unnamed files. */
+    return fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR) ? make_temporary(sink) : fd;
+}
+
+hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink) {
+    bool is_standard = !strcmp(path, "-");
+    *sink = (hw_sink){.name = is_standard ? "standard output" : path};
+    sink->fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_file(sink, path);
+    if (sink->fd < 0)
+        return cannot_write(sink);
+    if (isatty(sink->fd))
+        return hw_fail(
+            HW_ERROR_USAGE,
+            "a snapshot cannot go to a terminal; redirect it, and leave out -t from ssh, docker or kubectl");
+    if (!compress)
+        return NULL;
+    sink->compressor = ZSTD_createCCtx();
+    sink->compressed = hw_arena_allocate(&sink->arena, BUFFER_SIZE, 1);
+    if (!sink->compressor || !sink->compressed)
+        return HW_NO_MEMORY;
+    ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_nbWorkers, jobs > 1 ? (int)hw_min(jobs, 8) : 0);
+    return NULL;
+}
+
+static hw_error *write_all(hw_sink *sink, const uint8_t *bytes, uint64_t size) {
+    for (uint64_t done = 0; done < size;) {
+        ssize_t length = write(sink->fd, bytes + done, hw_min(size - done, MAX_WRITE));
+        if (length >= 0)
+            done += (uint64_t)length;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return cannot_write(sink);
+    }
+    sink->size += size;
+    return NULL;
+}
+
+static hw_error *write_compressed(hw_sink *sink, const void *bytes, uint64_t size, ZSTD_EndDirective step) {
+    ZSTD_inBuffer in = {bytes, size, 0};
+    for (size_t pending = 1; step == ZSTD_e_end ? pending : in.pos < in.size;) {
+        ZSTD_outBuffer out = {sink->compressed, BUFFER_SIZE, 0};
+        pending = ZSTD_compressStream2(sink->compressor, &out, &in, step);
+        if (ZSTD_isError(pending))
+            return hw_fail(HW_ERROR_RESOURCES, "cannot compress %s: %s", sink->name,
+                           ZSTD_getErrorName(pending));
+        HW_TRY(write_all(sink, sink->compressed, out.pos));
+    }
+    return NULL;
+}
+
+hw_error *hw_sink_write(hw_sink *sink, const void *bytes, uint64_t size) {
+    return sink->compressor ? write_compressed(sink, bytes, size, ZSTD_e_continue)
+                            : write_all(sink, bytes, size);
+}
+
+static bool link_as(hw_sink *sink, const char *path) {
+    return !linkat(AT_FDCWD, hw_arena_format(&sink->arena, "/proc/self/fd/%d", sink->fd), AT_FDCWD, path,
+                   AT_SYMLINK_FOLLOW);
+}
+
+hw_error *hw_sink_commit(hw_sink *sink) {
+    if (sink->compressor)
+        HW_TRY(write_compressed(sink, NULL, 0, ZSTD_e_end));
+    if (!sink->path || (!sink->temporary && link_as(sink, sink->path)))
+        return NULL;
+    /* An older file gives way only to one that is on the disk. A network's disk says only now if it is full.
+     */
+    if (fdatasync(sink->fd))
+        return cannot_write(sink);
+    if (!sink->temporary) {
+        HW_SCOPED_FD int placeholder = make_temporary(sink);
+        if (placeholder < 0 || unlink(sink->temporary) || !link_as(sink, sink->temporary))
+            return cannot_write(sink);
+    }
+    if (rename(sink->temporary, sink->path))
+        return cannot_write(sink);
+    sink->temporary = NULL;
+    return NULL;
+}
+
+void hw_sink_close(hw_sink *sink) {
+    if (sink->temporary)
+        unlink(sink->temporary);
+    hw_release_fd(&sink->fd);
+    ZSTD_freeCCtx(sink->compressor);
+    hw_arena_release(&sink->arena);
+}

@@ -1,0 +1,27 @@
+/* Where a snapshot goes: a private file that appears whole or not at all, or a stream. */
+#ifndef HW_IMAGE_SINK_H
+#define HW_IMAGE_SINK_H
+
+#include "base/arena.h"
+#include "base/work.h"
+
+typedef struct hw_sink {
+    const char *name;      /* for messages */
+    const char *path;      /* NULL for a stream */
+    const char *temporary; /* the file's name while it has one that is not `path` */
+    int fd;
+    uint64_t size; /* written so far */
+    struct ZSTD_CCtx_s *compressor;
+    uint8_t *compressed;
+    hw_arena arena;
+} hw_sink;
+
+/* "-" is standard output. Close it whether or not this fails. */
+hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink);
+hw_error *hw_sink_write(hw_sink *sink, const void *bytes, uint64_t size);
+
+/* Until this succeeds, nothing has changed at the path. */
+hw_error *hw_sink_commit(hw_sink *sink);
+void hw_sink_close(hw_sink *sink);
+
+#endif
