@@ -35,6 +35,7 @@ main = do
   _ <- forkIO . forever $ readChan requests >>= serve shop >> putMVar served ()
   forM_ [1 .. 200000] $ \n -> writeChan requests (request n) >> takeMVar served
   putStrLn "ready" >> hFlush stdout
-  _ <- getLine
+  getLine >>= writeChan requests . request . length
+  takeMVar served
   readIORef (sessions shop) >>= mapM_ (putStrLn . customer . basket) . Map.lookup 1
   readIORef (revenue shop) >>= print

@@ -21,7 +21,7 @@ bool hw_array_grow(void *elements, size_t *capacity, size_t wanted, size_t eleme
 
 /* Makes room for `more` elements. False if memory has run out. */
 #define HW_RESERVE(array, more)                                                                              \
-    ((array)->count + (more) <= (array)->capacity ||                                                         \
+    (((array)->at && (array)->count + (more) <= (array)->capacity) ||                                        \
      hw_array_grow(&(array)->at, &(array)->capacity, (array)->count + (more),                                \
                    sizeof(__typeof__(*(array)->at))))
 
