@@ -93,8 +93,6 @@ static hw_error *offer_children(builder *self, size_t parent) {
 }
 
 static hw_error *choose_rows(builder *self, size_t group_count, size_t limit, uint64_t least_bytes) {
-    if (!(self->of = calloc(group_count, sizeof *self->of)))
-        return HW_NO_MEMORY;
     for (uint32_t id = (uint32_t)group_count - 1; id; id--) {
         struct family *parent = &self->of[self->groups[id].parent];
         if (self->groups[id].is_hidden)
@@ -163,6 +161,8 @@ hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least
                            hw_retained *retained) {
     HW_SCOPED(release_builder)
     builder self = {.target = groups->target, .groups = groups->groups.at, .tree = groups->tree};
+    if (!(self.of = calloc(groups->groups.count, sizeof *self.of)) || !HW_RESERVE(&self.drafts, 1))
+        return HW_NO_MEMORY;
     HW_TRY(choose_rows(&self, groups->groups.count, limit, least_bytes));
     arena->failed |= self.scratch.failed;
     HW_TRY(write_rows(&self, arena, retained));

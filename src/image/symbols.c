@@ -74,7 +74,7 @@ static hw_symbol_table *current_table(hw_image *image, hw_symbol_cursor *cursor)
         return &image->symbols->map;
     size_t count = image->modules.count;
     for (; cursor->table <= (cursor->skip_libraries ? count : 2 * count); cursor->table++) {
-        hw_module *module = &image->modules.at[(cursor->table - 1) % count];
+        hw_module *module = &image->modules.at[cursor->table - 1 - (cursor->table > count ? count : 0)];
         if (module->is_executable == (cursor->table <= count))
             return table_of(image, module);
     }

@@ -21,6 +21,8 @@ import GHC.Stack.CCS (whereFrom)
 
 import Support
 
+{- HLINT ignore "Use newtype instead of data" -}
+
 data Box a = Box a
 
 data Item = Item !Int

@@ -16,6 +16,7 @@ typedef struct naming {
     ghc_info info; /* the table at or before it; all zeros if there is none */
     ghc_info procedure;
     const char *neighbour;
+    bool is_in_dwarf;
     hw_arena *arena;
     ghc_code_name *name;
 } naming;
@@ -96,12 +97,13 @@ static void take_line(const naming *self, const hw_source *source) {
                        : hw_arena_format(self->arena, "%s:%u", name->file, source->line);
 }
 
-static void name_by_dwarf(const naming *self) {
+static void name_by_dwarf(naming *self) {
     ghc_code_name *name = self->name;
     hw_source source;
     ghc_symbol symbol;
     if (!hw_source_at(self->namer->ghc->base.image, self->address, &source))
         return;
+    self->is_in_dwarf = true;
     take_line(self, &source);
     if (source.unit_symbol && hw_ghc_demangle(source.unit_symbol, self->arena, &symbol))
         take_symbol(self, &symbol);
@@ -170,9 +172,10 @@ static void name_by_position(const naming *self) {
 static void advise(const naming *self) {
     const ghc_release *release = self->namer->ghc->release;
     const hw_module *module = self->file->module;
-    /* A program that has lines for its own code lacks them only for libraries that came ready built. */
-    if (self->namer->has_advised || self->file->provenance.count || hw_elf_has_dwarf(module->elf) ||
-        hw_elf_has_dwarf(module->debug_elf))
+    /* DWARF may have come with the libraries alone, or with the program's own code alone. */
+    bool is_own = self->name->package && !strcmp(self->name->package, "main") && !self->is_in_dwarf;
+    bool has_dwarf = hw_elf_has_dwarf(module->elf) || hw_elf_has_dwarf(module->debug_elf);
+    if (!module->is_executable || self->file->provenance.count || (has_dwarf && !is_own))
         return;
     self->namer->has_advised = true;
     add_note(self,
@@ -197,7 +200,7 @@ static void name_haskell(naming *self, const ghc_symbol *symbol) {
         name_by_neighbours(self);
     if (!name->package)
         name_by_position(self);
-    if (!name->file)
+    if (!name->file && !self->namer->has_advised)
         advise(self);
     if (name->binding && name->module && !name->guessed && !hw_ghc_module_length(name->binding))
         name->binding = hw_arena_format(self->arena, "%s.%s", name->module, name->binding);

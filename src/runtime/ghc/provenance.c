@@ -73,7 +73,7 @@ static const char *string_in(blob strings, uint64_t offset) {
 
 static const char *entry_string(const reader *self, const buffer *from, uint64_t index, uint8_t field) {
     uint64_t at = index * self->layout->entry_size;
-    if (field == ABSENT || at + self->layout->entry_size > from->entries.size)
+    if (field == ABSENT || !from->entries.bytes || at + self->layout->entry_size > from->entries.size)
         return NULL;
     const uint8_t *value = from->entries.bytes + at + field;
     return self->layout->form == RECORD ? string_in(blob_from(self->image, hw_load64(value)), 0)
