@@ -41,6 +41,9 @@ static hw_error *note_main_branch(mercury_runtime *mercury, branches *known) {
 /* A position whose procedure is NULL unless the frame can be that label's. */
 static mercury_position resumed_at(mercury_runtime *mercury, uint64_t ip, uint64_t sp, uint64_t curfr) {
     mercury_position position = {hw_mercury_site_at(mercury, ip), ip, sp, curfr};
+    /* Not every label has a layout: that of a commit has none. */
+    if (!position.site.procedure)
+        position.site = (mercury_site){hw_mercury_site_near(mercury, ip).procedure, 0};
     if (!hw_mercury_frame_fits(mercury, &position))
         position.site = (mercury_site){0};
     return position;

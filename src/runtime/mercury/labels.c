@@ -98,9 +98,9 @@ static bool knows_labels(const mercury_runtime *mercury, uint64_t address) {
     return mercury->labels.table.count || hw_segment_at(mercury->base.image, address);
 }
 
-mercury_site hw_mercury_site_near(mercury_runtime *mercury, uint64_t pc) {
+static mercury_site find_near(mercury_runtime *mercury, uint64_t pc) {
     const hw_image *image = mercury->base.image;
-    const hw_module *module = mercury_is_code(image, pc) ? hw_module_at(image, pc) : NULL;
+    const hw_module *module = hw_module_at(image, pc);
     if (!module)
         return (mercury_site){0};
     if (!knows_labels(mercury, pc) && !mercury->labels.follow_entries)
@@ -115,24 +115,35 @@ mercury_site hw_mercury_site_near(mercury_runtime *mercury, uint64_t pc) {
     return label.layout ? site_of_label(mercury, label.layout) : site_of_entry(mercury, entry);
 }
 
-static mercury_site find_site(mercury_runtime *mercury, uint64_t address) {
+static mercury_site find_at(mercury_runtime *mercury, uint64_t address) {
     const hw_image *image = mercury->base.image;
-    const hw_module *module = mercury_is_code(image, address) ? hw_module_at(image, address) : NULL;
+    const hw_module *module = hw_module_at(image, address);
     if (!module || !knows_labels(mercury, address))
-        return hw_mercury_site_near(mercury, address);
+        return find_near(mercury, address);
     uint64_t label = last_label(mercury, module, address, address).layout;
     return label ? site_of_label(mercury, label) : (mercury_site){0};
 }
 
-mercury_site hw_mercury_site_at(mercury_runtime *mercury, uint64_t address) {
+static mercury_site remembered(mercury_runtime *mercury, hw_map *sites, uint64_t address,
+                               mercury_site (*find)(mercury_runtime *, uint64_t)) {
     uint64_t known;
-    if (hw_map_get(&mercury->labels.sites, address, &known))
+    if (hw_map_get(sites, address, &known))
         return *(const mercury_site *)known;
-    mercury_site site = find_site(mercury, address);
+    if (!mercury_is_code(mercury->base.image, address))
+        return (mercury_site){0};
+    mercury_site site = find(mercury, address);
     const mercury_site *kept = hw_arena_copy(&mercury->base.arena, &site, 1, sizeof site);
     if (kept)
-        mercury_check(mercury, hw_map_put(&mercury->labels.sites, address, (uintptr_t)kept));
+        mercury_check(mercury, hw_map_put(sites, address, (uintptr_t)kept));
     return site;
+}
+
+mercury_site hw_mercury_site_at(mercury_runtime *mercury, uint64_t address) {
+    return remembered(mercury, &mercury->labels.sites_at, address, find_at);
+}
+
+mercury_site hw_mercury_site_near(mercury_runtime *mercury, uint64_t pc) {
+    return remembered(mercury, &mercury->labels.sites_near, pc, find_near);
 }
 
 void hw_mercury_release_labels(mercury_labels *labels, size_t module_count) {
@@ -141,5 +152,6 @@ void hw_mercury_release_labels(mercury_labels *labels, size_t module_count) {
         free(labels->objects[i].registrations.loads.at);
     }
     free(labels->table.at);
-    hw_map_clear(&labels->sites);
+    hw_map_clear(&labels->sites_at);
+    hw_map_clear(&labels->sites_near);
 }

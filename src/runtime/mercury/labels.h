@@ -24,7 +24,7 @@ typedef struct mercury_object {
 typedef struct mercury_labels {
     mercury_pairs table;     /* the runtime's own, sorted; usually empty */
     mercury_object *objects; /* one for each of the image's modules */
-    hw_map sites;
+    hw_map sites_at, sites_near;
     bool follow_entries; /* a procedure's code follows its entry point without a break */
 } mercury_labels;
 

@@ -91,7 +91,7 @@ enum {
     MR_CTOR_LAYOUT = 56,
     MR_CTOR_FUNCTOR_COUNT = 64,
     MR_CTOR_SIZE = 80,
-    MR_RTTI_OLDEST = 17,
+    MR_RTTI_OLDEST = 5, /* the built-in types claim old versions */
     MR_RTTI_SUBTYPES = 18,
 };
 
