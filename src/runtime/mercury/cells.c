@@ -38,10 +38,10 @@ bool hw_mercury_describe(const hw_runtime *runtime, hw_type *type) {
         return false;
     type->role = ROLES[own->form];
     /* A list of lists is another type than its elements, so none needs to be marked as generic. */
-    type->family = own->form == MERCURY_CLOSURE ? 0 : (uintptr_t)own;
     for (const container *known = CONTAINERS; own->module && known < CONTAINERS + HW_COUNT(CONTAINERS);
          known++) {
         if (!strcmp(own->module, known->module) && !strcmp(own->base_name, known->type)) {
+            type->family = (uintptr_t)own;
             type->container = known->name;
             type->is_entry = known->entry && !strcmp(functor->name, known->entry);
         }
@@ -69,7 +69,8 @@ bool hw_mercury_scan(const hw_runtime *runtime, uint64_t address, const hw_type 
     if (!cell)
         return false;
     scan->size = block->cell_size;
-    if (block->kind == BOEHM_POINTER_FREE || form == MERCURY_STRING || form == MERCURY_BITMAP)
+    if (scan->wants_size_only || block->kind == BOEHM_POINTER_FREE || form == MERCURY_STRING ||
+        form == MERCURY_BITMAP)
         return true;
     mercury_type *untyped = mercury->types.by_id[0];
     if (form <= MERCURY_TYPE_INFO) {
@@ -108,7 +109,7 @@ void hw_mercury_name_type(hw_runtime *runtime, const hw_type *type, hw_arena *ar
     *names = (hw_type_names){.name = name, .kind = KINDS[own->form], .closure_type = name};
     if (own->form == MERCURY_CLOSURE || own->form == MERCURY_UNTYPED)
         return;
-    names->closure_type = hw_arena_string(arena, own->name);
+    names->type = names->closure_type = hw_arena_string(arena, own->name);
     names->module = hw_arena_string(arena, own->module);
     if (strcmp(own->module, "builtin") != 0)
         names->name = hw_arena_format(arena, "%s.%s", own->module, name);

@@ -28,7 +28,8 @@ typedef struct mercury_top {
     mercury_site frameless;    /* the procedure that was running above that frame without one of its own */
     uint64_t maxfr;
     int os_thread;
-    bool is_uncertain;
+    bool is_uncertain;  /* of this frame */
+    bool sp_is_guessed; /* and so all the frames are */
 } mercury_top;
 
 /* The cursor of each frame that a walk gives. */

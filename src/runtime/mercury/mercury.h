@@ -38,6 +38,7 @@ struct mercury_runtime {
     mercury_procedures procedures;
     mercury_labels labels;
     mercury_types types;
+    hw_u64s entry_symbols;                   /* sorted; only where frames are native ones */
     HW_ARRAY(struct mercury_origin) origins; /* of roots */
 };
 
@@ -91,6 +92,9 @@ uint64_t hw_mercury_type_key(const hw_runtime *runtime, uint64_t address, uint32
 bool hw_mercury_describe(const hw_runtime *runtime, hw_type *type);
 bool hw_mercury_scan(const hw_runtime *runtime, uint64_t address, const hw_type *type, hw_scan *scan);
 void hw_mercury_name_type(hw_runtime *runtime, const hw_type *type, hw_arena *arena, hw_type_names *names);
+
+/* threads.c */
+hw_error *hw_mercury_list_entry_symbols(mercury_runtime *mercury);
 
 /* demangle.c */
 const char *hw_mercury_demangle(const char *symbol, hw_arena *arena);

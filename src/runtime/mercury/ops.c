@@ -13,6 +13,7 @@ static void release(hw_runtime *runtime) {
     free(mercury->det.at);
     free(mercury->nondet.at);
     free(mercury->origins.at);
+    free(mercury->entry_symbols.at);
 }
 
 /* The collector moves nothing, so any instant will do. */
@@ -42,33 +43,49 @@ static bool has_layouts(mercury_runtime *mercury) {
     return mercury->engine && mercury->grade.is_debug;
 }
 
+static hw_error *explain_lost_top(hw_runtime *runtime, const char *consequence) {
+    bool is_asleep = false;
+    HW_EACH(thread, &runtime->image->threads) { is_asleep |= thread->left_asleep; }
+    runtime->transient |= !is_asleep;
+    const char *cause =
+        is_asleep ? "The program sleeps in a call that a pause would interrupt, so its registers were "
+                    "not read. To have them, stop it first with kill -STOP."
+                  : "For a core, give --exe or --sysroot; failing those, --symbols.";
+    return hw_runtime_lacks(runtime, hw_arena_format(&runtime->arena, "%s %s", consequence, cause));
+}
+
+static hw_error *explain_grade(mercury_runtime *mercury) {
+    hw_runtime *runtime = &mercury->base;
+    const char *name = mercury->grade.name;
+    const char *note =
+        hw_arena_format(&runtime->arena,
+                        "%s%s has no stack layouts that can be read: frames are native ones, and cells "
+                        "have no types. Grade asm_fast.gc.debug.stseg gives the rest.",
+                        name ? "Grade " : "This grade", name ? name : "");
+    HW_TRY(HW_APPEND(&runtime->notes, note));
+    if (mercury->engine)
+        return mercury->top.position.sp
+                   ? NULL
+                   : explain_lost_top(runtime, "What the det stack holds is not counted.");
+    bool uses_c_stacks = name && !strncmp(name, "hlc", 3);
+    return uses_c_stacks ? NULL : hw_runtime_lacks(runtime, "What the Mercury stacks hold is not counted.");
+}
+
 static hw_error *explain_limits(mercury_runtime *mercury) {
     hw_runtime *runtime = &mercury->base;
     const mercury_position *top = &mercury->top.position;
-    bool has_labels = mercury->labels.table.count || (top->ip && hw_segment_at(runtime->image, top->ip));
-    if (top->site.procedure && has_labels)
+    if (!top->site.procedure && !has_layouts(mercury))
+        return explain_grade(mercury);
+    if (!top->site.procedure)
+        return explain_lost_top(
+            runtime, "The top frame was not found, so frames are native ones and cells have no types.");
+    if (mercury->top.sp_is_guessed)
+        HW_TRY(explain_lost_top(runtime, "The stack pointer is a guess, so frames may be missing or stale."));
+    if (mercury->labels.table.count || hw_segment_at(runtime->image, top->ip))
         return NULL;
-    if (top->site.procedure)
-        return hw_runtime_lacks(runtime,
-                                "The program's code is missing, so frames have no lines or variables, and "
-                                "cells no types. Give --exe or --sysroot.");
-    if (!has_layouts(mercury)) {
-        HW_TRY(HW_APPEND(
-            &runtime->notes,
-            hw_arena_format(&runtime->arena,
-                            "%s%s has no stack layouts: frames are native ones, and cells are found "
-                            "conservatively, without types. Grade asm_fast.gc.debug.stseg gives the rest.",
-                            mercury->grade.name ? "Grade " : "This grade",
-                            mercury->grade.name ? mercury->grade.name : "")));
-        bool has_all_stacks = mercury->engine ? top->sp : !strncmp(mercury->grade.name, "hlc", 3);
-        return has_all_stacks
-                   ? NULL
-                   : hw_runtime_lacks(runtime, "What only the Mercury stacks hold is not counted.");
-    }
-    runtime->transient = true;
     return hw_runtime_lacks(runtime,
-                            "The top frame was not found, so frames are native ones and cells have no "
-                            "types. For a core, give --exe or --sysroot; failing those, --symbols.");
+                            "The program's code is missing, so frames have no lines or variables, and "
+                            "cells no types. Give --exe or --sysroot.");
 }
 
 static hw_error *open_image(hw_runtime *runtime) {
@@ -96,6 +113,8 @@ static hw_error *open_image(hw_runtime *runtime) {
     }
     HW_TRY(hw_boehm_list_spaces(runtime->image, &mercury->heap, &runtime->heap));
     HW_TRY(explain_limits(mercury));
+    if (!mercury->top.position.site.procedure)
+        HW_TRY(hw_mercury_list_entry_symbols(mercury));
     HW_TRY(hw_mercury_list_roots(mercury));
     return runtime->arena.failed || mercury->types.arena.failed ? HW_NO_MEMORY : NULL;
 }

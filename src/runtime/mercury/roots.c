@@ -81,7 +81,7 @@ static hw_error *list_variables(listing *state, hw_error *(*walk)(mercury_runtim
         HW_TRY(list_once(state, state->found.at[--state->found.count]));
     if (!state->walk.broken)
         return NULL;
-    runtime->transient = state->mercury->top.is_uncertain;
+    runtime->transient |= state->mercury->top.is_uncertain && !state->mercury->top.sp_is_guessed;
     return hw_runtime_lacks(
         runtime, hw_arena_format(&runtime->arena, "The %s ends early: %s. What the rest holds is untyped.",
                                  state->on_side_branch ? "nondet stack" : "call chain", state->walk.broken));

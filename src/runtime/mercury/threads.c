@@ -2,6 +2,8 @@
  */
 #include "runtime/mercury/mercury.h"
 
+#include "image/symbols.h"
+#include "runtime/mercury/data.h"
 #include "runtime/mercury/variables.h"
 #include "runtime/native.h"
 
@@ -19,14 +21,57 @@ static hw_error *list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_li
     return NULL;
 }
 
+hw_error *hw_mercury_list_entry_symbols(mercury_runtime *mercury) {
+    static const char PREFIX[] = "_entry_mercury__";
+    hw_symbol symbol;
+    for (hw_symbol_cursor each = {0}; hw_symbol_next(mercury->base.image, &each, &symbol);)
+        if (!strncmp(symbol.name, PREFIX, sizeof PREFIX - 1))
+            HW_TRY(HW_APPEND(&mercury->entry_symbols, symbol.address));
+    HW_SORT(&mercury->entry_symbols, hw_compare_keys);
+    return NULL;
+}
+
+typedef struct native_walk {
+    hw_walk walk;
+    hw_walk *outer;
+    const mercury_runtime *mercury;
+} native_walk;
+
+/* In asm_fast a procedure is a label without a size, within a C function whose name says little. */
+static hw_error *visit_native(hw_walk *walk, const hw_frame *frame) {
+    const native_walk *self = (const native_walk *)walk;
+    const hw_image *image = self->mercury->base.image;
+    const hw_u64s *entries = &self->mercury->entry_symbols;
+    const hw_module *module = hw_module_at(image, frame->place);
+    size_t after = HW_COUNT_BELOW(entries, frame->place + 1);
+    hw_frame named = *frame;
+    if (module && after && entries->at[after - 1] >= hw_mercury_function_start(image, module, frame->place))
+        named.procedure = entries->at[after - 1];
+    HW_TRY(self->outer->visit(self->outer, &named));
+    walk->enough = self->outer->enough;
+    return NULL;
+}
+
+static hw_error *walk_native(const mercury_runtime *mercury, const hw_thread *thread, hw_walk *walk) {
+    const hw_image *image = mercury->base.image;
+    hw_native_walk native = {.registers = image->threads.at[thread->handle].registers};
+    native_walk self = {{.visit = visit_native}, walk, mercury};
+    HW_TRY(hw_walk_native(image, &native, &self.walk));
+    walk->broken = self.walk.broken;
+    return NULL;
+}
+
 static hw_error *walk_thread(hw_runtime *runtime, const hw_thread *thread, hw_stack_kind kind,
                              hw_walk *walk) {
     mercury_runtime *mercury = mercury_of(runtime);
     if (mercury->top.position.site.procedure && thread->os_thread == mercury->top.os_thread)
         return kind == HW_CALLS ? hw_mercury_walk_calls(mercury, walk)
                                 : hw_mercury_walk_choices(mercury, walk);
-    hw_native_walk native = {.registers = runtime->image->threads.at[thread->handle].registers};
-    return kind == HW_CALLS ? hw_walk_native(runtime->image, &native, walk) : NULL;
+    if (kind == HW_CALLS)
+        return walk_native(mercury, thread, walk);
+    if (thread->os_thread == mercury->top.os_thread || !mercury->top.os_thread)
+        walk->broken = "choice points cannot be read without stack layouts";
+    return NULL;
 }
 
 static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_names *names) {

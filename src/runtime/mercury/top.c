@@ -24,8 +24,13 @@ typedef struct search {
 
 static bool is_settled(const search *state) { return state->best == CONVINCING; }
 
+static bool may_be_sp(const mercury_runtime *mercury, uint64_t word) {
+    const mercury_zone *zone = hw_mercury_zone(&mercury->det, word);
+    return zone && zone->number + 1 == mercury->det.count;
+}
+
 static unsigned score(mercury_runtime *mercury, mercury_position position) {
-    if (!hw_mercury_frame_fits(mercury, &position) || !hw_mercury_zone(&mercury->det, position.sp))
+    if (!hw_mercury_frame_fits(mercury, &position) || !may_be_sp(mercury, position.sp))
         return 0;
     const char *broken = NULL;
     unsigned frames = 1;
@@ -37,6 +42,9 @@ static unsigned score(mercury_runtime *mercury, mercury_position position) {
 static void consider(search *state, mercury_top top, uint64_t sp) {
     top.position.sp = sp;
     unsigned frames = is_settled(state) ? 0 : score(state->mercury, top.position);
+    /* Registers that are known need no more proof, and a chain may end early: at a call from C, for one. */
+    if (!top.is_uncertain && frames > 1)
+        frames = CONVINCING;
     if (frames <= state->best)
         return;
     state->best = frames;
@@ -64,9 +72,11 @@ static void consider_each_sp(search *state, mercury_top top, const hw_registers 
     if (may_use_registers(mercury))
         consider(state, top, known(registers, HW_R12));
     /* Where sp is a register, the engine has it only as of the last call that saved it. */
-    top.is_uncertain |= mercury->grade.model > MERCURY_NONE;
+    top.sp_is_guessed =
+        may_use_registers(mercury) && (mercury->grade.model || !hw_register_known(registers, HW_R12));
+    top.is_uncertain |= top.sp_is_guessed;
     consider(state, top, mercury_word(mercury, mercury->engine + MR_ENGINE_SP));
-    top.is_uncertain = true;
+    top.is_uncertain = top.sp_is_guessed = true;
     for (size_t i = 0; may_use_registers(mercury) && i < state->saved_count; i++)
         consider(state, top, state->saved_pointers[i]);
 }
@@ -101,7 +111,7 @@ static hw_registers unwind_to_mercury(search *state) {
     hw_unwound step = HW_UNWOUND_SIGNAL;
     for (unsigned i = 0; i < MAX_NATIVE_FRAMES && step <= HW_UNWOUND_SIGNAL; i++) {
         bool interrupted = step == HW_UNWOUND_SIGNAL;
-        if (!hw_mercury_zone(&state->mercury->det, known(&likely, HW_R12)))
+        if (!may_be_sp(state->mercury, known(&likely, HW_R12)))
             likely = registers;
         if (consider_pc(state, registers.value[HW_PC], interrupted, false, &registers))
             break;
@@ -138,7 +148,7 @@ static void collect_saved_pointers(search *state) {
     hw_range part = scanned_part(state);
     state->saved_count = 0;
     for (uint64_t at = part.start; at < part.end && state->saved_count < MAX_SAVED_POINTERS; at += MR_WORD)
-        if (hw_mercury_zone(&state->mercury->det, mercury_word(state->mercury, at)))
+        if (may_be_sp(state->mercury, mercury_word(state->mercury, at)))
             state->saved_pointers[state->saved_count++] = mercury_word(state->mercury, at);
 }
 
@@ -146,9 +156,12 @@ static void collect_saved_pointers(search *state) {
 static void settle_for_sp(search *state, const hw_registers *registers) {
     mercury_runtime *mercury = state->mercury;
     uint64_t sp = known(registers, HW_R12);
-    if (!may_use_registers(mercury) || !hw_mercury_zone(&mercury->det, sp))
-        sp = mercury->grade.model <= MERCURY_NONE ? mercury_word(mercury, mercury->engine + MR_ENGINE_SP) : 0;
-    if (!mercury->top.position.sp && hw_mercury_zone(&mercury->det, sp)) {
+    if (!may_use_registers(mercury) || !may_be_sp(mercury, sp))
+        sp = mercury->grade.model == MERCURY_NONE ||
+                     (!mercury->grade.model && hw_register_known(registers, HW_R12))
+                 ? mercury_word(mercury, mercury->engine + MR_ENGINE_SP)
+                 : 0;
+    if (!mercury->top.position.sp && may_be_sp(mercury, sp)) {
         mercury->top.position.sp = sp;
         mercury->top.os_thread = state->thread->id;
     }
