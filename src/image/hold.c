@@ -7,10 +7,10 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -19,11 +19,14 @@
 enum { PATIENCE = 6 };
 #define PATIENCE_SECONDS 0.3
 #define WATCH_INTERVAL 0.002
+#define SPIN_SECONDS 25e-6
+#define STUCK_SECONDS 0.02
 
 typedef struct tracee {
     int id;
     int signal; /* that it was about to take */
     bool settled;
+    bool is_stuck; /* in the kernel; it will stop before it runs any code of its own */
 } tracee;
 
 struct hw_hold {
@@ -39,6 +42,11 @@ struct hw_hold {
     hw_map seen;
     HW_ARRAY(tracee) tracees;
     HW_ARRAY(hw_sleeper) sleepers;
+
+    /* For a glimpse. */
+    int only;
+    hw_look *look;
+    void *context;
 };
 
 static hw_error *out_of_time(const hw_hold *hold) {
@@ -99,19 +107,26 @@ static hw_error *take_new_threads(hw_hold *hold, bool *any) {
 
 static hw_error *await_stop(hw_hold *hold, tracee *thread) {
     siginfo_t stop = {0};
-    for (unsigned tries = 0;; tries++) {
+    /* Yielding instead of sleeping would give a busy machine's other work a whole turn, with the target
+     * stopped. */
+    for (double began = hw_now();;) {
         if (waitid(P_PID, (id_t)thread->id, &stop, WSTOPPED | WEXITED | __WALL | WNOHANG | WNOWAIT) ||
             stop.si_pid)
             break;
-        if (hw_now() > hold->deadline)
+        double now = hw_now();
+        hw_os_thread asleep;
+        if (now > hold->deadline)
             return out_of_time(hold);
-        if (tries < 100)
-            sched_yield();
-        else if (has_exited(hold->image->pid,
-                            thread->id)) /* a leader's exit is not reported while others live */
+        if (now > hold->began + STUCK_SECONDS &&
+            hw_is_uninterruptible(hold->image->pid, thread->id, &asleep)) {
+            thread->is_stuck = true;
+            return HW_APPEND(&hold->image->threads, asleep);
+        }
+        /* A leader's exit is not reported while others live. */
+        if (now > began + WATCH_INTERVAL && has_exited(hold->image->pid, thread->id))
             break;
-        else
-            hw_sleep(50e-6);
+        if (now > began + SPIN_SECONDS)
+            hw_sleep(SPIN_SECONDS);
     }
     thread->settled = true;
     if (stop.si_code == CLD_TRAPPED && !(stop.si_status >> 8))
@@ -125,12 +140,16 @@ static hw_error *await_stop(hw_hold *hold, tracee *thread) {
     return HW_APPEND(&hold->image->threads, stopped);
 }
 
+/* By default a short sleep may last 50 microseconds longer. */
+static void sleep_precisely(void) { prctl(PR_SET_TIMERSLACK, 1UL); }
+
 static hw_error *stop_all(hw_hold *hold) {
+    sleep_precisely();
     hold->image->threads.count = 0;
     for (bool any = true; any;) {
         HW_TRY(take_new_threads(hold, &any));
         HW_EACH(thread, &hold->tracees) {
-            if (!thread->settled)
+            if (!thread->settled && !thread->is_stuck)
                 HW_TRY(await_stop(hold, thread));
         }
     }
@@ -161,6 +180,14 @@ static hw_error *watch(hw_hold *hold) {
     return NULL;
 }
 
+/* One that has not stopped cannot be detached, and is let go when the tracer ends. */
+static void let_go(hw_hold *hold) {
+    HW_EACH(thread, &hold->tracees) {
+        if (thread->settled)
+            ptrace(PTRACE_DETACH, thread->id, NULL, (void *)(intptr_t)thread->signal);
+    }
+}
+
 static void *trace(void *argument) {
     hw_hold *hold = argument;
     hold->began = hw_now();
@@ -174,11 +201,7 @@ static void *trace(void *argument) {
     bool spoiled = hold->broken;
     hold->broken = spoiled || hold->error;
 
-    /* One that has not stopped cannot be detached, and is let go when this thread ends. */
-    HW_EACH(thread, &hold->tracees) {
-        if (thread->settled)
-            ptrace(PTRACE_DETACH, thread->id, NULL, (void *)(intptr_t)thread->signal);
-    }
+    let_go(hold);
     double paused = hw_now() - hold->began;
     hold->history->paused += paused;
     hold->history->wasted += spoiled ? paused : 0;
@@ -196,13 +219,8 @@ static void dispose(hw_hold *hold) {
     free(hold);
 }
 
-hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *history, hw_hold **out) {
-    hw_hold *hold = calloc(1, sizeof *hold);
-    if (!hold)
-        return HW_NO_MEMORY;
-    hold->image = image;
-    hold->history = history;
-    hold->max_pause = max_pause;
+/* Takes `hold`, and disposes of it on failure. */
+static hw_error *start_tracer(hw_hold *hold, void *(*run)(void *)) {
     sem_init(&hold->held, 0, 0);
     sem_init(&hold->done, 0, 0);
 
@@ -214,10 +232,18 @@ hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *hist
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &stops, &hold->callers_signals);
 
-    if (!hw_start_thread(&hold->tracer, trace, hold)) {
-        dispose(hold);
-        return hw_fail(HW_ERROR_RESOURCES, "cannot start a thread");
-    }
+    if (hw_start_thread(&hold->tracer, run, hold))
+        return NULL;
+    dispose(hold);
+    return hw_fail(HW_ERROR_RESOURCES, "cannot start a thread");
+}
+
+hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *history, hw_hold **out) {
+    hw_hold *hold = calloc(1, sizeof *hold);
+    if (!hold)
+        return HW_NO_MEMORY;
+    *hold = (hw_hold){.image = image, .history = history, .max_pause = max_pause};
+    HW_TRY(start_tracer(hold, trace));
     while (sem_wait(&hold->held))
         continue;
     *out = hold;
@@ -233,5 +259,41 @@ hw_error *hw_hold_end(hw_hold *hold, bool *intact) {
     hw_error *error = hold->error;
     *intact = !hold->broken;
     dispose(hold);
+    return error;
+}
+
+static void *glimpse(void *argument) {
+    hw_hold *hold = argument;
+    hw_image *image = hold->image;
+    image->threads.count = 0;
+    sleep_precisely();
+    hold->error = take_thread(hold, hold->only);
+    if (hold->error || !hold->tracees.count)
+        return NULL;
+    hold->began = hw_now();
+    hold->deadline = hold->began + hold->max_pause;
+    hw_error_free(await_stop(hold, hold->tracees.at));
+    if (image->threads.count)
+        hold->error = hold->look(hold->context, image->threads.at);
+    let_go(hold);
+    hold->history->paused += hw_now() - hold->began;
+    return NULL;
+}
+
+hw_error *hw_glimpse(hw_image *image, int thread, double patience, hw_hold_history *history, hw_look *look,
+                     void *context) {
+    hw_hold *hold = calloc(1, sizeof *hold);
+    if (!hold)
+        return HW_NO_MEMORY;
+    *hold = (hw_hold){.image = image,
+                      .history = history,
+                      .max_pause = patience,
+                      .only = thread,
+                      .look = look,
+                      .context = context};
+    HW_TRY(start_tracer(hold, glimpse));
+    bool intact;
+    hw_error *error = hw_hold_end(hold, &intact);
+    image->threads.count = 0;
     return error;
 }

@@ -29,4 +29,12 @@ bool hw_hold_is_broken(const hw_hold *hold);
 /* Lets go. `intact` says that no thread ran meanwhile. Running out of time is an error. */
 hw_error *hw_hold_end(hw_hold *hold, bool *intact);
 
+/* Called on another thread, while the caller waits. It must be quick, and write no output. */
+typedef hw_error *hw_look(void *context, const hw_os_thread *thread);
+
+/* Stops one thread for as long as `look` takes. It is not called if the thread has ended, has gone to sleep
+ * where it would notice a stop, or does not stop within `patience` seconds. */
+hw_error *hw_glimpse(hw_image *image, int thread, double patience, hw_hold_history *history, hw_look *look,
+                     void *context);
+
 #endif

@@ -13,12 +13,13 @@ enum { CALL_NUMBER, CALL_FIRST_ARGUMENT, CALL_SP = 7, CALL_PC, CALL_FIELDS };
 
 static bool read_call(int pid, int thread, uint64_t call[CALL_FIELDS]) {
     char text[256];
-    if (!hw_read_text(text, sizeof text, "/proc/%d/task/%d/syscall", pid, thread) || text[0] < '0' ||
-        text[0] > '9')
+    if (!hw_read_text(text, sizeof text, "/proc/%d/task/%d/syscall", pid, thread) || !text[0] ||
+        !strchr("-0123456789", text[0]))
         return false;
     char *field = text;
+    /* A thread that sleeps outside any call, as in a page fault, has -1 and no arguments. */
     for (int i = 0; i < CALL_FIELDS; i++)
-        call[i] = strtoull(field, &field, 0);
+        call[i] = text[0] == '-' && i > CALL_NUMBER && i < CALL_SP ? 0 : strtoull(field, &field, 0);
     return true;
 }
 
@@ -40,6 +41,7 @@ static bool is_socket(int pid, uint64_t fd) {
 /* See "Interruption of system calls and library functions by stop signals" in signal(7). */
 static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
     switch (call[CALL_NUMBER]) {
+    case UINT64_MAX:
     case SYS_futex:
     case SYS_poll:
     case SYS_ppoll:
@@ -60,6 +62,24 @@ static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
     }
 }
 
+static hw_os_thread thread_in(int id, const uint64_t call[CALL_FIELDS]) {
+    hw_os_thread thread = {.id = id, .system_call = (int)call[CALL_NUMBER], .left_asleep = true};
+    hw_register_set(&thread.registers, HW_RSP, call[CALL_SP]);
+    hw_register_set(&thread.registers, HW_PC, call[CALL_PC]);
+    return thread;
+}
+
+bool hw_is_uninterruptible(int pid, int thread, hw_os_thread *asleep) {
+    char status[512];
+    uint64_t call[CALL_FIELDS];
+    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    const char *state = hw_field(status, "State:");
+    if (!state || *state != 'D' || !read_call(pid, thread, call))
+        return false;
+    *asleep = thread_in(thread, call);
+    return true;
+}
+
 bool hw_is_fragile(int pid, int thread, hw_sleeper *sleeper) {
     uint64_t call[CALL_FIELDS];
     if (!read_call(pid, thread, call) || restarts_unseen(pid, call))
@@ -68,10 +88,7 @@ bool hw_is_fragile(int pid, int thread, hw_sleeper *sleeper) {
     bool asleep = read_switches(pid, thread, &sleeper->switches);
     if (!asleep || !read_call(pid, thread, call))
         return false;
-    sleeper->thread =
-        (hw_os_thread){.id = thread, .system_call = (int)call[CALL_NUMBER], .left_asleep = true};
-    hw_register_set(&sleeper->thread.registers, HW_RSP, call[CALL_SP]);
-    hw_register_set(&sleeper->thread.registers, HW_PC, call[CALL_PC]);
+    sleeper->thread = thread_in(thread, call);
     return true;
 }
 

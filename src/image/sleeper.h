@@ -15,6 +15,9 @@ typedef struct hw_sleeper {
 /* True, filling `sleeper`, if the thread sleeps in a call that would notice a stop. */
 bool hw_is_fragile(int pid, int thread, hw_sleeper *sleeper);
 
+/* True, filling `asleep`, if the thread sleeps where not even a stop wakes it, as on a hung file system. */
+bool hw_is_uninterruptible(int pid, int thread, hw_os_thread *asleep);
+
 bool hw_is_still_asleep(int pid, const hw_sleeper *sleeper);
 
 #endif
