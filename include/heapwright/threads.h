@@ -111,7 +111,7 @@ typedef struct hw_deadlock {
 } hw_deadlock;
 
 typedef struct hw_stall {
-    const char *kind; /* "non-allocating-loop" or "unsafe-foreign-call" */
+    const char *kind; /* "non-allocating-loop", "unsafe-foreign-call", or "unyielding" if it may be either */
     hw_thread_info thread;
     const char *summary, *remedy;
     bool is_confirmed; /* it was seen to last, as it cannot be in a core */
@@ -120,7 +120,8 @@ typedef struct hw_stall {
 typedef struct hw_threads {
     hw_about about;
     uint64_t total, matched;
-    bool has_retained;
+    bool has_retained; /* only threads that are objects in the heap retain anything */
+    bool choice_points;
     bool is_overview; /* neither particular threads nor all groups were asked for */
     const hw_thread_group *groups;
     size_t group_count, omitted_groups;

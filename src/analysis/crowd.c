@@ -95,22 +95,13 @@ typedef struct measuring {
     uint32_t *owners;
 } measuring;
 
-static uint32_t owner_of_root(const hw_crowd *crowd, uint32_t parent) {
-    if (parent == HW_MANY_ROOTS)
-        return HW_NOBODY;
-    const hw_root *root = &crowd->target->marks.roots.at[parent & ~HW_ROOTED];
-    size_t index = root->kind == HW_ROOT_THREAD ? HW_COUNT_BELOW(&crowd->threads, root->detail) : SIZE_MAX;
-    return index < crowd->threads.count && crowd->threads.at[index].id == root->detail ? (uint32_t)index + 1
-                                                                                       : HW_NOBODY;
-}
-
 /* Workers may race over one chain, but they write the same values. */
 static uint32_t find_owner(const measuring *self, uint32_t object) {
     const uint32_t *parents = self->tree->parents;
     uint32_t top = object, owner;
     while (!(owner = __atomic_load_n(&self->owners[top], __ATOMIC_RELAXED)) && !(parents[top] & HW_ROOTED))
         top = parents[top];
-    owner = owner ? owner : owner_of_root(self->crowd, parents[top]);
+    owner = owner ? owner : HW_NOBODY;
     for (;; object = parents[object]) {
         __atomic_store_n(&self->owners[object], owner, __ATOMIC_RELAXED);
         if (object == top)

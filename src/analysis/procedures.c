@@ -1,5 +1,6 @@
 #include "analysis/procedures.h"
 
+#include "image/debug.h"
 #include "image/symbols.h"
 #include "image/unwind.h"
 
@@ -24,9 +25,14 @@ static void name_native(hw_runtime *runtime, uint64_t pc, hw_arena *arena, hw_fr
     }
     hw_symbol symbol;
     if (hw_symbol_at(runtime->image, pc, &symbol)) {
-        names->plain = hw_arena_escaped(arena, symbol.name, strlen(symbol.name));
+        names->plain = hw_arena_escaped(arena, symbol.name, strcspn(symbol.name, "@"));
         names->name = ops->demangle ? ops->demangle(names->plain, arena) : NULL;
         names->name = names->name ? names->name : names->plain;
+        hw_source source;
+        if (hw_source_at(runtime->image, pc, &source) && source.file) {
+            names->file = hw_arena_escaped(arena, source.file, strlen(source.file));
+            names->line = source.line;
+        }
     } else if (module) {
         /* One name for all of a function, and one that addr2line takes. */
         names->name = hw_arena_format(arena, "%s+0x%" PRIx64, HW_TAKE(names->file),

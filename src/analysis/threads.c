@@ -275,7 +275,8 @@ hw_error *hw_build_threads(hw_target *target, const hw_threads_query *asked, hw_
     if (!(self.members = calloc(self.crowd.threads.count + 1, sizeof *self.members)))
         return HW_NO_MEMORY;
     *answer = (hw_threads){.total = self.crowd.threads.count,
-                           .has_retained = !query->skip_retained && target->marks.total.objects,
+                           .has_retained = !query->skip_retained && self.crowd.by_address.count,
+                           .choice_points = query->stack.choice_points,
                            .is_overview = query->limit && !query->what};
     HW_TRY(choose_threads(&self, &answer->matched));
     if (answer->has_retained)

@@ -70,7 +70,7 @@ static void put_title(const hw_output *output, const hw_thread_group *group) {
     hw_put(output, HW_PLAIN, "\n");
 }
 
-static void put_group(const hw_output *output, const hw_thread_group *group, bool has_retained) {
+static void put_group(const hw_output *output, const hw_thread_group *group, const hw_threads *threads) {
     hw_put(output, HW_PLAIN, "\n");
     put_title(output, group);
     if (group->count > 1) {
@@ -79,11 +79,12 @@ static void put_group(const hw_output *output, const hw_thread_group *group, boo
         put_waits(output, "  waits for ", group->threads);
         hw_put(output, HW_PLAIN, "\n");
     }
-    hw_put(output, HW_DIM, "  %s frame%s%s", hw_count_text(group->stack.depth).text,
-           hw_plural(group->stack.depth), group->count > 1 ? " each" : "");
+    hw_put(output, HW_DIM, "  %s %s%s%s", hw_count_text(group->stack.depth).text,
+           threads->choice_points ? "choice point" : "frame", hw_plural(group->stack.depth),
+           group->count > 1 ? " each" : "");
     if (group->stack_bytes)
         hw_put(output, HW_DIM, ", %s of stack", hw_size_text(group->stack_bytes).text);
-    if (has_retained)
+    if (threads->has_retained)
         hw_put(output, HW_DIM, ", %s retained", hw_size_text(group->retained).text);
     if (group->count == 1 && group->threads->os_thread &&
         (uint64_t)group->threads->os_thread != group->threads->id)
@@ -121,7 +122,7 @@ static hw_error *print_text(const hw_threads *threads, const hw_output *output) 
     for (size_t i = 0; i < threads->group_count; i++) {
         const hw_thread_group *group = &threads->groups[i];
         if (!threads->is_overview || !group->is_internal || group->is_stuck) {
-            put_group(output, group, threads->has_retained);
+            put_group(output, group, threads);
             continue;
         }
         hw_put(output, HW_DIM, "%s  ", has_internals ? "" : "\nThe runtime's own:\n");

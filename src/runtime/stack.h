@@ -59,6 +59,7 @@ typedef struct hw_frame_names {
     const char *plain; /* a second name that the user may ask for, such as "queens.place"; may be NULL */
     const char *file;  /* NULL where unknown */
     uint32_t line;     /* 0 where unknown */
+    bool is_plumbing;  /* the runtime's own, which says nothing of a caller in a profile */
 } hw_frame_names;
 
 /* What `--detailed` adds. Each is 0 or NULL where it is unknown or invalid. */

@@ -131,8 +131,12 @@ static hw_error *walk_thread(hw_runtime *runtime, const hw_thread *thread, hw_st
     const ghc_runtime *ghc = ghc_of(runtime);
     const hw_os_thread *os_thread =
         thread->os_thread ? hw_os_thread_of(runtime->image, thread->os_thread) : NULL;
-    if (os_thread)
-        HW_TRY(hw_ghc_walk_machine(ghc, &(hw_native_walk){.registers = os_thread->registers}, walk));
+    if (os_thread) {
+        hw_native_walk native = {.registers = os_thread->registers, .ends_in_own_code = true};
+        /* A safe call has pushed a frame for the code that made it. */
+        HW_TRY(strcmp(thread->state, "foreign") ? hw_ghc_walk_machine(ghc, &native, walk)
+                                                : hw_walk_native(runtime->image, &native, walk));
+    }
     ghc_stack stack;
     hw_ghc_stack_open(&stack, ghc, thread->address, NULL);
     return hw_ghc_walk_stack(&stack, walk);
@@ -141,7 +145,7 @@ static hw_error *walk_thread(hw_runtime *runtime, const hw_thread *thread, hw_st
 static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_names *names) {
     ghc_code_name code;
     hw_ghc_name_code(ghc_of(runtime), frame->place, arena, &code);
-    *names = (hw_frame_names){code.name, code.binding, code.file, code.line};
+    *names = (hw_frame_names){code.name, code.binding, code.file, code.line, code.in_runtime};
 }
 
 static void detail(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_detail *out) {
@@ -180,4 +184,5 @@ const hw_stack_ops hw_ghc_stacks = {
     .detail = detail,
     .slots = list_slots,
     .waits = &WAITS,
+    .samples = &hw_ghc_samples,
 };

@@ -4,9 +4,11 @@
 
 #include "runtime/ghc/frames.h"
 #include "runtime/native.h"
+#include "runtime/sample.h"
 #include "runtime/wait.h"
 
 extern const hw_stack_ops hw_ghc_stacks;
+extern const hw_sample_ops hw_ghc_samples;
 
 /* stacks.c. All but the first work on a running process too. */
 
@@ -20,7 +22,8 @@ hw_error *hw_ghc_walk_machine(const ghc_runtime *ghc, hw_native_walk *native, hw
 
 hw_error *hw_ghc_walk_stack(ghc_stack *stack, hw_walk *walk);
 
-/* tasks.c: works on a running process too. OS threads go by their ids; 0 is none. */
+/* tasks.c: works on a running process too. OS threads go by their ids, and 0 is none. While a threaded
+ * process runs, those are the ids within its own pid namespace. */
 
 typedef struct ghc_foreign_call {
     uint64_t thread;

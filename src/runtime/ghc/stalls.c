@@ -71,12 +71,28 @@ static bool is_wanted(const ghc_runtime *ghc, uint64_t capability) {
     return false;
 }
 
+static hw_hog describe_hog(const ghc_runtime *ghc, const hw_os_thread *os_thread, bool holds_up_collection) {
+#define HOG(kind, cause, remedy)                                                                             \
+    (hw_hog) {                                                                                               \
+        0, kind,                                                                                             \
+            holds_up_collection ? cause ", while the others wait to collect"                                 \
+                                : cause ", so no other thread can run on its capability",                    \
+            remedy, false                                                                                    \
+    }
+    if (!os_thread)
+        return HOG("unyielding", "does not return to the scheduler",
+                   "Look for a loop that never allocates, or an unsafe foreign call.");
+    if (!hw_ghc_is_in_c(ghc, os_thread))
+        return HOG("non-allocating-loop", "is in a loop that never allocates",
+                   "Compile the loop's module with -fno-omit-yields.");
+    return HOG("unsafe-foreign-call", "is in an unsafe foreign call",
+               ghc->threaded
+                   ? "Import a function that can block or take long as safe."
+                   : "Import a function that can block or take long as safe, and link with -threaded.");
+#undef HOG
+}
+
 hw_error *hw_ghc_hogs(hw_runtime *runtime, hw_hogs *hogs) {
-    static const char *const SUMMARIES[2][2] = {
-        {"is in a loop that never allocates, so no other thread can run on its capability",
-         "is in a loop that never allocates, while the others wait to collect"},
-        {"is in an unsafe foreign call, so no other thread can run on its capability",
-         "is in an unsafe foreign call, while the others wait to collect"}};
     const ghc_runtime *ghc = ghc_of(runtime);
     HW_EACH(capability, &ghc->capabilities) {
         uint64_t before = 0;
@@ -88,19 +104,10 @@ hw_error *hw_ghc_hogs(hw_runtime *runtime, hw_hogs *hogs) {
             continue;
         int owner;
         HW_TRY(hw_ghc_capability_owner(ghc, *capability, NULL, &owner));
-        const hw_os_thread *os_thread = hw_os_thread_of(runtime->image, owner);
-        bool is_foreign = os_thread && hw_ghc_is_in_c(ghc, os_thread);
-        HW_TRY(HW_APPEND(
-            hogs,
-            (hw_hog){
-                .thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD),
-                .kind = is_foreign ? "unsafe-foreign-call" : "non-allocating-loop",
-                .summary = SUMMARIES[is_foreign][holds_up_collection],
-                .remedy =
-                    is_foreign
-                        ? "Import a function that can block or take long as safe, and link with -threaded."
-                        : "Compile the loop's module with -fno-omit-yields.",
-                .is_confirmed = is_confirmed}));
+        hw_hog hog = describe_hog(ghc, hw_os_thread_of(runtime->image, owner), holds_up_collection);
+        hog.thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD);
+        hog.is_confirmed = is_confirmed;
+        HW_TRY(HW_APPEND(hogs, hog));
     }
     return NULL;
 }

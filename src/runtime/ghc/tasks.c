@@ -8,6 +8,8 @@ enum {
     MAX_THREAD_ID = 1 << 22,
 };
 
+enum { GLIBC_SELF = 16, GLIBC_ID = 720, MUSL_ID = 48 };
+
 /* The words of an InCall. */
 enum { CALL_THREAD = 1, CALL_TASK = 5, CALL_NEXT = 8, CALL_WORDS };
 
@@ -15,10 +17,35 @@ static hw_error *consult(const ghc_runtime *ghc, hw_plan *plan, uint64_t address
     return plan ? hw_plan_add(plan, ghc->base.image, address, size) : NULL;
 }
 
+static bool is_thread_record(const ghc_runtime *ghc, uint64_t address) {
+    return address && ghc_word(ghc, address) == address;
+}
+
+/* Seen from outside its pid namespace, a thread has another id than the one it knows. But its record is the
+ * first above its stack, unless it is the main thread. */
+static int owner_of_record(const ghc_runtime *ghc, uint64_t record) {
+    enum { ALIGNMENT = 64, REACH = 256 * 1024 };
+    const hw_image *image = ghc->base.image;
+    const hw_mapping *mapping = hw_mapping_at(image, record);
+    uint64_t nearest = 0;
+    int owner = image->pid;
+    HW_EACH(thread, &image->threads) {
+        uint64_t sp = thread->registers.value[HW_RSP];
+        if (mapping && sp >= hw_max(mapping->start, nearest) && sp < record) {
+            nearest = sp;
+            owner = thread->id;
+        }
+    }
+    for (uint64_t at = record - ALIGNMENT; nearest && at > nearest && record - at < REACH; at -= ALIGNMENT)
+        if (is_thread_record(ghc, at) && ghc_word(ghc, at + GLIBC_SELF) == at)
+            return image->pid;
+    return owner;
+}
+
 /* A task begins with its pthread_t, which is the address of the C library's own record. That begins with its
  * own address, which musl follows by a link in a ring and glibc by the same address again. */
 static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *plan, int *os_thread) {
-    enum { GLIBC_SELF = 16, GLIBC_ID = 720, MUSL_ID = 48 };
+
     *os_thread = ghc->threaded ? 0 : ghc->base.image->pid;
     if (!ghc->threaded || !task)
         return NULL;
@@ -26,8 +53,10 @@ static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *pl
     uint32_t id = (uint32_t)ghc_word(ghc, record + GLIBC_ID);
     if (ghc_word(ghc, record + GLIBC_SELF) != record || !id || id > MAX_THREAD_ID)
         id = (uint32_t)ghc_word(ghc, record + MUSL_ID);
-    if (record && ghc_word(ghc, record) == record && id <= MAX_THREAD_ID)
+    if (is_thread_record(ghc, record) && id <= MAX_THREAD_ID)
         *os_thread = (int)id;
+    if (*os_thread && !ghc->base.image->process && !hw_os_thread_of(ghc->base.image, *os_thread))
+        *os_thread = owner_of_record(ghc, record);
     HW_TRY(consult(ghc, plan, task, GHC_WORD));
     return consult(ghc, plan, record, GLIBC_ID + GHC_WORD);
 }

@@ -18,7 +18,7 @@ enum {
 
 /* Fields of a message to a thunk's owner, a blocking queue, a throwTo message and a transaction. */
 enum { MESSAGE_THUNK = 24, QUEUE_OWNER = 24, MESSAGE_TARGET = 24, TRANSACTION_LOG = 16 };
-enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 8, MAX_TVARS = 1 << 16 };
+enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 16, MAX_TVARS = 1 << 16 };
 
 static const char TO_PUT[] = "waiting to put an MVar";
 
@@ -31,14 +31,24 @@ static bool peek_info(const ghc_runtime *ghc, uint64_t closure, ghc_info *info) 
                            : ghc_info_at(ghc, NULL, ghc_word(ghc, closure), info);
 }
 
-/* Sets `info`, whose type is GHC_INVALID_OBJECT if there is no closure. */
+/* Looks through indirections, and through the selector thunks that atomicModifyIORef leaves. Sets `info`,
+ * whose type is GHC_INVALID_OBJECT if there is no closure. */
 static uint64_t value_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset, ghc_info *info) {
-    for (int step = 0; step < MAX_INDIRECTIONS; step++, offset = GHC_PAYLOAD) {
+    uint64_t selected[MAX_INDIRECTIONS];
+    for (int step = 0, pending = 0; step < MAX_INDIRECTIONS; step++) {
         closure = pointer_at(ghc, closure, offset);
         if (!peek_info(ghc, closure, info))
             break;
-        if (hw_ghc_closure_types[info->type].role != HW_ROLE_INDIRECTION)
+        if (info->type == GHC_THUNK_SELECTOR) {
+            selected[pending++] = info->layout;
+            offset = GHC_THUNK_PAYLOAD;
+        } else if (hw_ghc_closure_types[info->type].role == HW_ROLE_INDIRECTION) {
+            offset = GHC_PAYLOAD;
+        } else if (pending && ghc_is_constructor(info->type)) {
+            offset = GHC_PAYLOAD + selected[--pending] * GHC_WORD;
+        } else {
             return closure;
+        }
     }
     *info = (ghc_info){0};
     return 0;

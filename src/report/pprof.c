@@ -1,0 +1,114 @@
+/* A profile in pprof's format: a protocol buffer in gzip. Each row is one function at one location. */
+#include "heapwright/profile.h"
+
+#include "base/arena.h"
+#include "pprof.pb-c.h"
+#include "report/text.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+/* Each row's name and file follow these. */
+enum { EMPTY, SAMPLES, COUNT, CLOCK, NANOSECONDS, PROGRAM, FIXED_STRINGS };
+
+typedef struct row_messages {
+    Pprof__Function function;
+    Pprof__Location location;
+    Pprof__Line line, *lines[1];
+} row_messages;
+
+typedef struct sample_messages {
+    Pprof__Sample sample;
+    int64_t values[2];
+} sample_messages;
+
+static void add_rows(const hw_profile *profile, hw_arena *arena, Pprof__Profile *out) {
+    const char *fixed[] = {
+        "", "samples", "count", profile->wall ? "wall" : "cpu", "nanoseconds", profile->about.program};
+    out->n_function = out->n_location = profile->row_count;
+    out->n_string_table = FIXED_STRINGS + 2 * profile->row_count;
+    out->function = HW_NEW(arena, Pprof__Function *, out->n_function);
+    out->location = HW_NEW(arena, Pprof__Location *, out->n_location);
+    out->string_table = HW_NEW(arena, char *, out->n_string_table);
+    row_messages *rows = HW_NEW(arena, row_messages, profile->row_count);
+    if (arena->failed)
+        return;
+    memcpy((void *)out->string_table, (const void *)fixed, sizeof fixed);
+    for (size_t i = 0; i < profile->row_count; i++) {
+        row_messages *row = &rows[i];
+        *row = (row_messages){PPROF__FUNCTION__INIT, PPROF__LOCATION__INIT, PPROF__LINE__INIT, {&row->line}};
+        row->function.id = row->location.id = row->line.function_id = i + 1;
+        row->function.name = (int64_t)(FIXED_STRINGS + 2 * i);
+        row->function.filename = row->function.name + 1;
+        out->string_table[row->function.name] = (char *)profile->rows[i].name;
+        out->string_table[row->function.filename] =
+            (char *)(profile->rows[i].file ? profile->rows[i].file : "");
+        row->line.line = profile->rows[i].line;
+        row->location.mapping_id = row->location.n_line = 1;
+        row->location.line = row->lines;
+        out->function[i] = &row->function;
+        out->location[i] = &row->location;
+    }
+}
+
+static void add_samples(const hw_profile *profile, hw_arena *arena, Pprof__Profile *out) {
+    out->n_sample = profile->stack_count;
+    out->sample = HW_NEW(arena, Pprof__Sample *, out->n_sample);
+    sample_messages *samples = HW_NEW(arena, sample_messages, out->n_sample);
+    for (size_t i = 0; !arena->failed && i < profile->stack_count; i++) {
+        const hw_profile_stack *stack = &profile->stacks[i];
+        samples[i] = (sample_messages){PPROF__SAMPLE__INIT,
+                                       {(int64_t)stack->samples, (int64_t)stack->samples * out->period}};
+        Pprof__Sample *sample = out->sample[i] = &samples[i].sample;
+        sample->n_value = 2;
+        sample->value = samples[i].values;
+        sample->n_location_id = stack->row_count;
+        sample->location_id = HW_NEW(arena, uint64_t, stack->row_count);
+        for (size_t j = 0; sample->location_id && j < stack->row_count; j++)
+            sample->location_id[j] = stack->rows[j] + 1;
+    }
+}
+
+static hw_error *write_gzip(const uint8_t *bytes, size_t size, FILE *stream) {
+    struct archive *archive = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    if (entry)
+        archive_entry_set_filetype(entry, AE_IFREG);
+    bool written = archive && entry && !archive_write_add_filter_gzip(archive) &&
+                   !archive_write_set_format_raw(archive) &&
+                   !archive_write_set_bytes_in_last_block(archive, 1) &&
+                   !archive_write_open_FILE(archive, stream) && !archive_write_header(archive, entry) &&
+                   archive_write_data(archive, bytes, size) == (ssize_t)size && !archive_write_close(archive);
+    hw_error *error = written ? NULL : hw_fail(HW_ERROR_RESOURCES, "cannot write the profile: %m");
+    archive_entry_free(entry);
+    archive_write_free(archive);
+    return error ? error : hw_finish_output(stream);
+}
+
+hw_error *hw_write_pprof(const hw_profile *profile, FILE *stream) {
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, time = PPROF__VALUE_TYPE__INIT,
+                     *types[] = {&count, &time};
+    count.type = SAMPLES;
+    count.unit = COUNT;
+    time.type = CLOCK;
+    time.unit = NANOSECONDS;
+    /* This tells pprof not to look for symbols itself. */
+    Pprof__Mapping program = PPROF__MAPPING__INIT, *mappings[] = {&program};
+    program.id = 1;
+    program.filename = PROGRAM;
+    program.has_functions = true;
+
+    Pprof__Profile message = PPROF__PROFILE__INIT;
+    message.n_sample_type = 2;
+    message.sample_type = types;
+    message.n_mapping = 1;
+    message.mapping = mappings;
+    message.period_type = &time;
+    message.period = (int64_t)(1e9 / profile->rate);
+    message.duration_nanos = (int64_t)(1e9 * profile->seconds);
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    add_rows(profile, &arena, &message);
+    add_samples(profile, &arena, &message);
+    uint8_t *bytes = arena.failed ? NULL : HW_NEW(&arena, uint8_t, pprof__profile__get_packed_size(&message));
+    return bytes ? write_gzip(bytes, pprof__profile__pack(&message, bytes), stream) : HW_NO_MEMORY;
+}
