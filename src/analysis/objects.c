@@ -266,6 +266,6 @@ hw_error *hw_ask_paths(hw_objects *self, const hw_why_query *query, hw_why **out
     }
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_why why;
-    HW_TRY(hw_build_paths(&groups, self->depths, query, &arena, &why));
+    HW_TRY(hw_build_paths(&groups, (hw_ancestry){.depths = self->depths}, query, &arena, &why));
     return hw_finish_answer(&arena, &why, sizeof why, out);
 }

@@ -3,7 +3,7 @@
 #define HW_ANALYSIS_QUESTIONS_H
 
 #include "analysis/answer.h"
-#include "analysis/groups.h"
+#include "analysis/climb.h"
 
 hw_error *hw_build_census(hw_target *target, const hw_census_query *query, hw_arena *arena,
                           hw_census *census);
@@ -18,10 +18,10 @@ hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least
 
 hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why);
 
-/* The same from groups of the shortest paths, for their selection. With `depths`, which may be NULL,
+/* The same from groups of the shortest paths, for their selection. If there are depths,
  * hw_find_deepest must first have made each cohort's example its deepest object. */
 void hw_find_deepest(hw_groups *groups, const uint32_t *depths);
-hw_error *hw_build_paths(const hw_groups *groups, const uint32_t *depths, const hw_why_query *query,
+hw_error *hw_build_paths(const hw_groups *groups, hw_ancestry ancestry, const hw_why_query *query,
                          hw_arena *arena, hw_why *why);
 
 /* `chain` has object numbers from the match up; `root` is an index into the marks' roots, or HW_MANY_ROOTS.

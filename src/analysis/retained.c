@@ -200,7 +200,7 @@ hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, u
 
 hw_error *hw_ask_retained(hw_target *target, const hw_retained_query *query, hw_retained **out) {
     HW_SCOPED_ARENA hw_arena arena = {0};
-    hw_retained retained;
+    hw_retained retained = {0};
     HW_TRY(hw_build_retained(target, query, 0, &arena, &retained));
     return hw_finish_answer(&arena, &retained, sizeof retained, out);
 }

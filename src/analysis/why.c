@@ -23,7 +23,7 @@ typedef struct lead {
 typedef struct search {
     hw_target *target;
     const hw_groups *groups;
-    const uint32_t *depths;
+    hw_ancestry ancestry;
     HW_ARRAY(lead) leads;
     hw_amount matches;
     hw_arena scratch;
@@ -35,7 +35,7 @@ static void release_search(search *self) {
 }
 
 static uint32_t depth_of(const search *self, uint32_t object) {
-    return self->depths ? self->depths[object] : 0;
+    return self->ancestry.depths ? self->ancestry.depths[object] : 0;
 }
 
 void hw_find_deepest(hw_groups *groups, const uint32_t *depths) {
@@ -215,11 +215,7 @@ hw_error *hw_build_path(const hw_groups *groups, const hw_u32s *chain, uint32_t 
 }
 
 static hw_error *write_path(const search *self, const lead *from, hw_arena *arena, hw_path *path) {
-    HW_SCOPED_ARRAY hw_u32s chain = {0};
-    uint32_t parent = from->deepest;
-    for (; !(parent & HW_ROOTED); parent = self->groups->tree->parents[parent])
-        HW_TRY(HW_APPEND(&chain, parent));
-    HW_TRY(hw_build_path(self->groups, &chain, parent & ~HW_ROOTED, arena, path));
+    HW_TRY(hw_climb(self->groups, self->ancestry, from->deepest, arena, path));
     path->matches = from->matches;
     if (from->has_other_roots)
         ((hw_step *)path->steps)->name = hw_arena_format(arena, "%s and others", path->root.name);
@@ -247,10 +243,10 @@ static void add_previews(hw_target *target, hw_arena *arena, const hw_why *why) 
             step->value = hw_preview_object(target, step->address, HW_PREVIEW_COLUMNS, arena);
 }
 
-hw_error *hw_build_paths(const hw_groups *groups, const uint32_t *depths, const hw_why_query *query,
+hw_error *hw_build_paths(const hw_groups *groups, hw_ancestry ancestry, const hw_why_query *query,
                          hw_arena *arena, hw_why *why) {
     hw_target *target = groups->target;
-    HW_SCOPED(release_search) search self = {.target = target, .groups = groups, .depths = depths};
+    HW_SCOPED(release_search) search self = {.target = target, .groups = groups, .ancestry = ancestry};
     *why = (hw_why){.what = hw_arena_escaped(arena, query->what, strlen(query->what))};
     HW_TRY(write_paths(&self, query->limit, arena, why));
     if (query->with_values)
@@ -273,7 +269,7 @@ hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *a
 
     if (depths.bytes)
         hw_find_deepest(&groups, depths.bytes);
-    return hw_build_paths(&groups, depths.bytes, query, arena, why);
+    return hw_build_paths(&groups, (hw_ancestry){.depths = depths.bytes}, query, arena, why);
 }
 
 hw_error *hw_ask_why(hw_target *target, const hw_why_query *query, hw_why **out) {

@@ -62,7 +62,10 @@ class Provenance(NamesCase):
     @for_each(toolchains("9.2.8", "9.6.7", "9.8.4", "9.12.1"))
     def test_agrees_with_the_program(self, toolchain):
         program = self.stripped(build.haskell("Named", PROVENANCE, toolchain=toolchain))
-        self.assert_has_lines(self.start_ready(program).pid)
+        pid, snapshot = self.start_ready(program).pid, self.scratch() / "snapshot"
+        product.run("snapshot", pid, "-o", snapshot)
+        for target in pid, snapshot:
+            self.assert_has_lines(target)
         # Asking makes the runtime take its list of tables apart.
         target = self.start(program, "ask")
         answers = [target.read_line().split("\t") for _ in CLOSURES]
@@ -115,6 +118,14 @@ class Dwarf(NamesCase):
 
     def test_by_debug_link(self):
         self.assert_has_lines(self.start_ready(self.split()[0]).pid)
+
+    def test_snapshot_needs_neither_file(self):
+        program, debug = self.split()
+        snapshot = self.scratch() / "snapshot"
+        product.run("snapshot", self.start_ready(program).pid, "-o", snapshot)
+        program.unlink()
+        debug.unlink()
+        self.assert_has_lines(snapshot)
 
     def test_by_debuginfod_only_if_asked(self):
         if not ctypes.util.find_library("debuginfod"):
