@@ -71,6 +71,10 @@ FILE *cli_create(const char *path);
 /* Ends as a command did, by its signal if that is how, or else gives its exit status. */
 int cli_end_as(int wait_status);
 
+/* commands/diff.c: opens a target for just long enough. */
+struct hw_portrait;
+hw_error *cli_portray(const cli_invocation *invocation, const char *name, struct hw_portrait **portrait);
+
 /* help.c */
 void cli_print_help(FILE *stream, const cli_command *command);
 

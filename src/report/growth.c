@@ -39,8 +39,8 @@ static void put_changes(const hw_output *output, const char *what, const hw_chan
 }
 
 static void json_growth(hw_json *json, hw_amount before, hw_amount after) {
-    hw_json_decimal(json, "objects", (double)growth(before.objects, after.objects));
-    hw_json_decimal(json, "bytes", (double)growth(before.bytes, after.bytes));
+    hw_json_signed(json, "objects", growth(before.objects, after.objects));
+    hw_json_signed(json, "bytes", growth(before.bytes, after.bytes));
     hw_json_amount(json, "old", before);
     hw_json_amount(json, "new", after);
 }

@@ -112,7 +112,7 @@ static void put_runtime(const hw_output *output, const hw_overview *overview) {
 static void put_memory(const hw_output *output, const hw_memory *memory) {
     hw_sentence line = {""};
     hw_say(&line, "%s %s", hw_size_text(memory->resident).text, memory->measured ? "resident" : "in all");
-    uint64_t rest = memory->resident;
+
     for (unsigned said = 0;;) {
         int largest = -1;
         for (int i = 0; i < HW_ACCOUNTS; i++)
@@ -123,23 +123,26 @@ static void put_memory(const hw_output *output, const hw_memory *memory) {
             break;
         hw_say(&line, "%s %s %s", said ? "," : ":", hw_size_text(memory->rows[largest].bytes).text,
                memory->rows[largest].name);
-        rest -= memory->rows[largest].bytes;
+
         said |= 1U << largest;
     }
-    if (rest)
-        hw_say(&line, ", %s other", hw_size_text(rest).text);
+
     put_labelled(output, "Memory", HW_PLAIN, 2, &line);
 }
 
 static void put_hangs(const hw_output *output, const hw_threads *threads) {
     hw_sentence line = {""};
-    uint64_t stuck = 0;
+    uint64_t stuck[2] = {0};
     for (size_t i = 0; i < threads->deadlock_count; i++)
-        stuck += threads->deadlocks[i].count + threads->deadlocks[i].behind;
-    if (stuck)
-        hw_say(&line, "Deadlock: %s thread%s can never go on. ", hw_count_text(stuck).text, hw_plural(stuck));
+        stuck[threads->deadlocks[i].is_cycle] += threads->deadlocks[i].count + threads->deadlocks[i].behind;
+    if (stuck[true])
+        hw_say(&line, "Deadlock: %s thread%s in or behind a cycle of waits.", hw_count_text(stuck[true]).text,
+               hw_plural(stuck[true]));
+    if (stuck[false])
+        hw_say(&line, "%s%s blocked thread%s that nothing can wake.", *line.text ? " " : "",
+               hw_count_text(stuck[false]).text, hw_plural(stuck[false]));
     if (threads->stall_count)
-        hw_say(&line, "%s", threads->stalls->summary);
+        hw_say(&line, "%s%s", *line.text ? " " : "", threads->stalls->summary);
     hw_put(output, HW_PLAIN, "%s", *line.text ? "\n" : "");
     put_labelled(output, "Stuck", HW_WARNING, 2, &line);
 }
@@ -172,7 +175,8 @@ static void put_command(const hw_output *output, const char *label, const char *
 static const char *most_telling(const hw_census *census) {
     const char *name = NULL;
     for (size_t i = census->row_count; i--;)
-        if (census->rows[i].package && (!strcmp(census->rows[i].package, "main") || (!i && !name)))
+        if (census->rows[i].package && !strchr(census->rows[i].name, ' ') &&
+            (!strcmp(census->rows[i].package, "main") || (!i && !name)))
             name = census->rows[i].name;
     return name && strlen(name) < HW_DEFAULT_COLUMNS / 3 ? name : NULL;
 }

@@ -158,7 +158,7 @@ class Limits(LeaksCase):
                                 (["--max-count", "Order=79999"], "Main.Report"),
                                 (["--no-findings"], "thunk-holder")]:
             self.assertIn(evidence, product.run("check", pid, *limit, status=[CHECK_FAILED]).stdout)
-        answer = product.ask("check", pid, "--max-live", "2G", "--max-count", "Order=1", status=[CHECK_FAILED])
+        answer = product.ask("check", pid, "--max-live=2G", "--max-count=Order=1", status=[CHECK_FAILED])
         self.assertEqual([(check["passed"], check["actual"]) for check in answer["checks"]],
                          [(True, live), (False, 2 * REQUESTS)])
         product.run("check", self.leaking("report", variant="fixed").pid, "--no-findings")

@@ -21,6 +21,7 @@ import qualified Data.Map.Strict as Map
 import Data.Monoid (Sum (..))
 import qualified Data.Text as Text
 import Foreign hiding (void)
+import GHC.Clock (getMonotonicTime)
 import Support
 import System.Environment (getArgs)
 import System.Mem (performMajorGC)
@@ -68,6 +69,7 @@ programs =
     ("everything", everything),
     ("dropping", dropping),
     ("swelling", swelling),
+    ("ticking", ticking),
     ("growing", growing)
   ]
 {-# NOINLINE programs #-}
@@ -137,7 +139,8 @@ state leaky n = State.execStateT (mapM_ step [1 .. 5 * n]) 0 >>= holding
 
 writer :: Bool -> Int -> IO ()
 writer True n = Writer.execWriterT (mapM_ (Writer.tell . Sum) [1 .. 10 * n] >> Writer.lift pause) >>= use
-writer False n = State.execStateT (mapM_ (\k -> State.modify' (+ k)) [1 .. 10 * n] >> State.lift pause) 0 >>= use
+writer False n =
+  State.execStateT (mapM_ (\k -> State.modify' (+ k)) [1 .. 10 * n] >> State.lift pause) 0 >>= use
 
 lazyState :: Bool -> Int -> IO ()
 lazyState True n = LazyState.runStateT (mapM_ (\k -> LazyState.modify (+ k)) [1 .. 3 * n]) 0 >>= holding
@@ -158,7 +161,8 @@ buckets leaky n = do
 
 -- | The copy of a lazy ByteString is itself lazy.
 lazyCopy :: Bool -> Int -> IO ()
-lazyCopy leaky n = table (n `div` 80) (message 16000 >=> keep . LazyBytes.take 16 . LazyBytes.fromStrict) >>= holding
+lazyCopy leaky n =
+  table (n `div` 80) (message 16000 >=> keep . LazyBytes.take 16 . LazyBytes.fromStrict) >>= holding
   where
     keep piece = if leaky then pure (LazyBytes.copy piece) else LazyBytes.empty <$ evaluate piece
 
@@ -186,7 +190,8 @@ broadcast leaky n = do
 foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
 
 wrappers :: Bool -> Int -> IO ()
-wrappers leaky n = times (n `div` 20) (orders 40 >=> wrap . print . total >=> unless leaky . freeHaskellFunPtr) >> pause
+wrappers leaky n =
+  times (n `div` 20) (orders 40 >=> wrap . print . total >=> unless leaky . freeHaskellFunPtr) >> pause
 
 data Report = Report String Int
 
@@ -220,7 +225,8 @@ composition :: Bool -> Int -> IO ()
 composition leaky n = do
   pending <- newIORef (pure ())
   sink <- newIORef 0
-  times (5 * n) $ \ !k -> (if leaky then \action -> modifyIORef' pending (>> action) else id) (writeIORef sink k)
+  times (5 * n) $ \ !k ->
+    (if leaky then \action -> modifyIORef' pending (>> action) else id) (writeIORef sink k)
   holding pending
 
 -- | Full laziness makes the list a constant, which the second use keeps.
@@ -251,7 +257,8 @@ channel write receive leaky n = do
 chan, tchan, tqueue :: Bool -> Int -> IO ()
 chan leaky n = newChan >>= \c -> channel (writeChan c) (readChan c) leaky n
 tchan leaky n = newTChanIO >>= \c -> channel (atomically . writeTChan c) (atomically (readTChan c)) leaky n
-tqueue leaky n = newTQueueIO >>= \q -> channel (atomically . writeTQueue q) (atomically (readTQueue q)) leaky n
+tqueue leaky n =
+  newTQueueIO >>= \q -> channel (atomically . writeTQueue q) (atomically (readTQueue q)) leaky n
 
 workers :: Bool -> Int -> IO ()
 workers leaky n = do
@@ -297,7 +304,8 @@ tokens False n = table (n `div` 16) (message 1500 >=> evaluate . Short.toShort .
 countries :: Bool -> Int -> IO ()
 countries leaky n = do
   known <- table 20 name
-  table (n `div` 2) (\k -> let c = k `mod` 20 + 1 in if leaky then name c else pure $! known Map.! c) >>= holding
+  let country c = if leaky then name c else pure $! known Map.! c
+  table (n `div` 2) (\k -> country (k `mod` 20 + 1)) >>= holding
   where
     name c = let text = "the country of " ++ show c in foldr seq (pure text) text
 
@@ -351,3 +359,16 @@ growing _ n = do
   times 1000 $ \batch -> do
     times 10000 (\k -> modifyIORef' open (Map.insert (batch * 10000 + k) (Order batch k)))
     pause >> use open >> use fixed
+
+-- | Grows in step with the clock, however busy the machine is.
+ticking :: Bool -> Int -> IO ()
+ticking _ n = do
+  fixed <- table (n `div` 4) (\k -> pure $! Stats k k)
+  open <- newIORef Map.empty
+  start <- getMonotonicTime
+  say "ready"
+  forever $ do
+    due <- round . (* 4000) . subtract start <$> getMonotonicTime
+    had <- Map.size <$> readIORef open
+    forM_ [had + 1 .. due] (\k -> modifyIORef' open (Map.insert k $! Order k k))
+    threadDelay 5000 >> use fixed >> use open

@@ -178,7 +178,7 @@ static hw_error *delimit(const hw_inquiry *inquiry, const candidate *suspect, ch
 
 static hw_cause cause_of(const hw_inquiry *inquiry, const candidate *suspect, const chain *found,
                          const hw_trail *trail) {
-    uint64_t each = found->tops.bytes / found->links;
+    uint64_t each = found->tops.bytes / hw_max(found->links, 1);
     if (hw_type_at(inquiry, suspect->type)->role == HW_ROLE_FUNCTION)
         return HW_CLOSURE_CHAIN;
     if (each >= (suspect->runs_through_data ? GENERATION_BYTES : HEAVY_LINK_BYTES))
@@ -226,7 +226,7 @@ static void claim(hw_inquiry *inquiry, chain *found) {
     hw_amount after = open_thunks(inquiry);
     if (found->tops.bytes / found->links >= GENERATION_BYTES &&
         before.bytes - after.bytes > found->tops.bytes / 3)
-        found->links = before.objects - after.objects;
+        found->links = hw_max(found->links, before.objects - after.objects);
 }
 
 static hw_error *report(hw_inquiry *inquiry, const candidate *suspect, chain *found) {
@@ -256,7 +256,7 @@ static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, candidate 
     uint64_t behind;
     HW_TRY(probe(inquiry, samples, suspect, &behind));
     bool is_long = behind >= HOPS * 3 / 4 || suspect->links >= LONG_CHAIN * suspect->heads;
-    bool is_chain = behind >= FEWEST_LINKS / 2 || 2 * suspect->links >= 3 * suspect->heads;
+    bool is_chain = behind >= FEWEST_LINKS / 2 || 5 * suspect->links >= 9 * suspect->heads;
     bool is_thunk = hw_type_at(inquiry, suspect->type)->role == HW_ROLE_THUNK;
     /* Closures that refer to their like through data are just objects with methods. */
     if (is_thunk ? !is_chain : !is_long || suspect->runs_through_data)

@@ -2,24 +2,24 @@
 
 #include "heapwright/growth.h"
 
-/* One at a time, so that the two heaps need not fit in memory together. */
-static hw_error *portray(const char *name, const hw_options *options, hw_portrait **portrait) {
+hw_error *cli_portray(const cli_invocation *invocation, const char *name, hw_portrait **portrait) {
+    hw_options options = {.with_stacks = true};
+    cli_add_common_options(invocation, &options);
     hw_target *target = NULL;
-    hw_error *error = hw_open(name, options, &target);
+    hw_error *error = hw_open(name, &options, &target);
     if (!error)
         error = hw_ask_portrait(target, portrait);
     hw_close(target);
     return error;
 }
 
+/* One at a time, so that the two heaps need not fit in memory together. */
 static int run(const cli_invocation *invocation) {
-    hw_options options = {.with_stacks = true};
-    cli_add_common_options(invocation, &options);
     hw_portrait *before = NULL, *after = NULL;
     hw_diff *diff = NULL;
-    hw_error *error = portray(invocation->operands[0], &options, &before);
+    hw_error *error = cli_portray(invocation, invocation->operands[0], &before);
     if (!error)
-        error = portray(invocation->operands[1], &options, &after);
+        error = cli_portray(invocation, invocation->operands[1], &after);
     if (!error)
         error = hw_compare_portraits(before, after, cli_limit(invocation), &diff);
     if (!error)
