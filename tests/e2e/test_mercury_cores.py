@@ -122,7 +122,8 @@ class Dumps(Case):
     @for_each(ALL)
     def test_choice_points(self, name):
         text = dump(name, "nondet.txt").replace(", segment ", " of segment ")
-        theirs = re.findall(r"(?m)^(non[^:]*): (.*)\n((?: .*\n)*)", re.sub(r"(non|det) +(?=\d)", r"\1 ", text))
+        text = re.sub(r"(non|det) +(?=\d)", r"\1 ", text)
+        theirs = re.findall(r"(?m)^(non[^:]*): (.*)\n((?: .*\n)*)", text)
         ours = stack(warm(name), "--choice-points", "--detailed")
         self.assertEqual(len(ours), len(theirs))
         for point, (position, kind, rest) in zip(ours, theirs):
@@ -150,7 +151,7 @@ class Dumps(Case):
             slots = frame.get("locals", [])
             self.assertEqual(frame["name"], procedure)
             self.assertEqual([(slot["name"], slot["type"]) for slot in slots],
-                             [(variable, re.sub(r"\bbuiltin\.", "", kind)) for variable, kind, _ in variables])
+                             [(named, re.sub(r"\bbuiltin\.", "", kind)) for named, kind, _ in variables])
             for slot, (_, _, term) in zip(slots, variables):
                 shown, is_cut = slot["preview"], "..." in term or term.startswith("<closure")
                 if "…" in shown and not is_cut:
@@ -183,7 +184,8 @@ class Dumps(Case):
         cold = FIXTURES / name / "cold.core.zst"
         self.assertIn("--symbols", product.run("threads", cold, status=[product.INCOMPLETE]).stdout)
         symbols = self.scratch(re.sub(r"(?m) \w (\S+) \S+$", r" \1", dump(name, "symbols.txt")).encode())
-        self.assertEqual(folded(cold, "--symbols", symbols, status=[product.INCOMPLETE]), without_places(name))
+        ours = folded(cold, "--symbols", symbols, status=[product.INCOMPLETE])
+        self.assertEqual(ours, without_places(name))
 
     def test_a_call_is_found_by_its_numbers(self):
         for option, number in ("--event", 4710), ("--call", 1013):
@@ -201,7 +203,8 @@ class Demangling(MercuryCase):
         forms = {r"<(pred|func)\w+ '(.*)'/(\d+) mode (\d+).*>": r"\1 \2/\3-\4",
                  r"<unification .* '(.*)'/(\d+) mode 0>": r"__Unify__ for \1/\2-0",
                  r"<compare/3 .* '(.*)'/(\d+)>": r"__Compare__ for \1/\2-0",
-                 r"<\w+ goal \(#(\d+)\) from '(.*)' in module '(.*)' line (\d+)>": r"lambda \1 in \3.\2, line \4"}
+                 r"<\w+ goal \(#(\d+)\) from '(.*)' in module '(.*)' line (\d+)>":
+                 r"lambda \1 in \3.\2, line \4"}
         target = self.launch(*WITHOUT_LAYOUTS)
         program = next(line for line in Path(f"/proc/{target.pid}/maps").read_text().splitlines()
                        if " r-xp " in line)

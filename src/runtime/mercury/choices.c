@@ -29,12 +29,18 @@ static hw_error *note_standing(branches *known, const mercury_position *position
     return HW_APPEND(&known->standings, (standing){*position, branch});
 }
 
+static bool is_bottom(const mercury_runtime *mercury, uint64_t previous) {
+    const mercury_zone *zone = hw_mercury_zone(&mercury->nondet, previous);
+    return zone && !zone->number && previous - zone->base <= MR_FIRST_NONDET_WORDS * MR_WORD;
+}
+
 static hw_error *note_main_branch(mercury_runtime *mercury, branches *known) {
     mercury_position position = mercury->top.position;
     const char *broken;
     do
         HW_TRY(note_standing(known, &position, mercury->top.position.curfr));
-    while (hw_mercury_step(mercury, &position, &broken));
+    while (!is_bottom(mercury, hw_mercury_fixed(mercury, position.curfr, MR_PREVFR)) &&
+           hw_mercury_step(mercury, &position, &broken));
     return NULL;
 }
 
@@ -79,11 +85,6 @@ static void classify_temporary(mercury_runtime *mercury, mercury_frame *cursor, 
                                   hw_mercury_fixed(mercury, address, MR_REDOFR));
     frame->procedure = MERCURY_STUB;
     frame->remark = is_det ? "temporary, of det code" : "temporary";
-}
-
-static bool is_bottom(const mercury_runtime *mercury, uint64_t previous) {
-    const mercury_zone *zone = hw_mercury_zone(&mercury->nondet, previous);
-    return zone && !zone->number && previous - zone->base <= MR_FIRST_NONDET_WORDS * MR_WORD;
 }
 
 hw_error *hw_mercury_walk_choices(mercury_runtime *mercury, hw_walk *walk) {

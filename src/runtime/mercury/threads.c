@@ -31,6 +31,9 @@ hw_error *hw_mercury_list_entry_symbols(mercury_runtime *mercury) {
     return NULL;
 }
 
+/* Marks a native frame whose procedure is its entry symbol. It has no cursor. */
+enum { NAMED_BY_SYMBOL = 1 << 16 };
+
 typedef struct native_walk {
     hw_walk walk;
     hw_walk *outer;
@@ -46,7 +49,8 @@ static hw_error *visit_native(hw_walk *walk, const hw_frame *frame) {
     size_t after = HW_COUNT_BELOW(entries, frame->place + 1);
     hw_frame named = *frame;
     if (module && after && entries->at[after - 1] >= hw_mercury_function_start(image, module, frame->place))
-        named.procedure = entries->at[after - 1];
+        named =
+            (hw_frame){.procedure = entries->at[after - 1], .place = frame->place, .flags = NAMED_BY_SYMBOL};
     HW_TRY(self->outer->visit(self->outer, &named));
     walk->enough = self->outer->enough;
     return NULL;
@@ -80,7 +84,12 @@ static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *are
                                       [MERCURY_BOTTOM] = "the runtime's bottom frame",
                                       [MERCURY_UNNAMED] = "a call with no alternatives left"};
     mercury_runtime *mercury = mercury_of(runtime);
-    if (frame->procedure < HW_COUNT(OWN))
+    hw_symbol symbol;
+    if (frame->flags & NAMED_BY_SYMBOL)
+        names->name = hw_symbol_at(runtime->image, frame->procedure, &symbol)
+                          ? hw_mercury_demangle(symbol.name, arena)
+                          : NULL;
+    else if (frame->procedure < HW_COUNT(OWN))
         names->name = OWN[frame->procedure];
     else
         hw_mercury_name_place(mercury, hw_mercury_procedure(mercury, frame->procedure), frame->place, arena,
@@ -96,6 +105,10 @@ static void detail_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *a
                          hw_frame_detail *detail) {
     const mercury_runtime *mercury = mercury_of(runtime);
     const mercury_frame *cursor = frame->cursor;
+    if (!cursor) {
+        detail->address = frame->place;
+        return;
+    }
     const mercury_position *position = &cursor->position;
     const mercury_procedure *procedure = position->site.procedure;
     if (cursor->address)
@@ -116,7 +129,7 @@ static hw_error *list_slots(hw_runtime *runtime, const hw_frame *frame, hw_arena
     mercury_runtime *mercury = mercury_of(runtime);
     const mercury_frame *cursor = frame->cursor;
     mercury_variable variable;
-    for (unsigned index = 0; hw_mercury_next_variable(mercury, cursor, &index, &variable);) {
+    for (unsigned index = 0; cursor && hw_mercury_next_variable(mercury, cursor, &index, &variable);) {
         hw_slot slot = {.name = hw_mercury_variable_name(mercury, cursor->position.site.procedure,
                                                          variable.number, arena),
                         .type = variable.value.type->name,
