@@ -41,7 +41,7 @@ static const char *qualified(const char *name, hw_arena *arena) {
     char text[MAX_SYMBOL], *out = text;
     for (const char *in = name; *in; in++) {
         bool separates = in > name && in[0] == '_' && in[1] == '_' && in[2];
-        *out++ = separates ? '.' : *in;
+        *out++ = *(separates ? "." : in);
         in += separates;
     }
     return hw_arena_escaped(arena, text, (size_t)(out - text));

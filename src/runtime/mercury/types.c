@@ -111,7 +111,7 @@ static mercury_type *apply(mercury_runtime *mercury, const application *applied,
         type.name = name_with_arguments(&type, arena);
         made = add_type(types, &type);
     }
-    arena->failed |= made->id && hw_map_put(&types->by_hash, hash, made->id);
+    arena->failed |= made != types->by_id[0] && hw_map_put(&types->by_hash, hash, made->id);
     return made;
 }
 
