@@ -22,12 +22,14 @@ hw_error *hw_objects_open(hw_target *target, hw_objects **out) {
 static void release_lists(hw_lists *lists) {
     hw_region_release(&lists->start_storage);
     hw_region_release(&lists->item_storage);
+    hw_region_release(&lists->champion_storage);
 }
 
 static void release_paths(hw_objects *self) {
     self->paths.is_labelled = false; /* the labels go too */
     hw_groups_release(&self->paths);
     hw_tree_release(&self->shortest);
+    hw_map_clear(&self->shortcuts);
     hw_region_release(&self->depth_storage);
 }
 
@@ -196,6 +198,30 @@ static hw_error *build_referrers(hw_objects *self) {
     return hw_parallel(jobs, hw_tree_chunks(self->tree), reverse_chunk, self);
 }
 
+static hw_error *find_champions(hw_objects *self, size_t keys, hw_lists *lists) {
+    uint32_t blocks = lists->starts[keys] / HW_LIST_BLOCK;
+    hw_region_release(&lists->champion_storage);
+    HW_TRY(hw_region_allocate(&self->target->work, (blocks + 1ULL) * sizeof(uint32_t),
+                              &lists->champion_storage));
+    lists->champions = lists->champion_storage.bytes;
+    for (uint32_t block = 0; block < blocks; block++) {
+        uint32_t first = block * HW_LIST_BLOCK, best = first;
+        for (uint32_t at = first; at < first + HW_LIST_BLOCK; at++)
+            if (hw_retains_more(self, lists->items[at], lists->items[best]))
+                best = at;
+        lists->champions[block] = best;
+    }
+    return NULL;
+}
+
+static hw_error *build_champions(hw_objects *self) {
+    HW_TRY(find_champions(self, self->tree->count + 1ULL, &self->dominated));
+    HW_TRY(find_champions(self, self->tree->count, &self->referrers));
+    return find_champions(self, self->target->marks.by_type.count, &self->instances);
+}
+
+static hw_ancestry ancestry_of(hw_objects *self) { return (hw_ancestry){self->depths, &self->shortcuts}; }
+
 /* The tree stays grouped, so it is taken from the target, which can build another. */
 static hw_error *build_paths(hw_objects *self) {
     hw_target *target = self->target;
@@ -209,7 +235,7 @@ static hw_error *build_paths(hw_objects *self) {
     self->depths = self->depth_storage.bytes;
     HW_TRY(hw_group_objects(target, &self->shortest, &(hw_grouping){.depths = self->depths}, &self->paths));
     hw_find_deepest(&self->paths, self->depths);
-    return NULL;
+    return hw_find_shortcuts(&self->paths, ancestry_of(self));
 }
 
 hw_error *hw_objects_need(hw_objects *self, unsigned parts) {
@@ -223,24 +249,23 @@ hw_error *hw_objects_need(hw_objects *self, unsigned parts) {
         {HW_WITH_DOMINATED, "indexing dominators", build_dominated},
         {HW_WITH_INSTANCES, "indexing types", build_instances},
         {HW_WITH_REFERRERS, "indexing referrers", build_referrers},
+        {HW_WITH_CHAMPIONS, "ranking objects", build_champions},
     };
     for (size_t i = 0; i < HW_COUNT(BUILDERS); i++) {
-        if (!(parts & ~self->parts & BUILDERS[i].part))
+        unsigned part = BUILDERS[i].part;
+        if ((parts & part) != part || (self->parts & part) == part)
             continue;
         HW_TRY(hw_begin_step(&self->target->work, BUILDERS[i].step));
         HW_TRY(BUILDERS[i].build(self));
-        self->parts |= BUILDERS[i].part;
+        self->parts |= part;
     }
     return NULL;
 }
 
 hw_error *hw_objects_prepare(hw_objects *self) { return hw_objects_need(self, HW_WITH_EVERYTHING); }
 
-hw_error *hw_object_path(const hw_objects *self, uint32_t object, hw_arena *arena, hw_path *path) {
-    HW_SCOPED_ARRAY hw_u32s chain = {0};
-    for (; !(object & HW_ROOTED); object = self->shortest.parents[object])
-        HW_TRY(HW_APPEND(&chain, object));
-    return hw_build_path(&self->paths, &chain, object & ~HW_ROOTED, arena, path);
+hw_error *hw_object_path(hw_objects *self, uint32_t object, hw_arena *arena, hw_path *path) {
+    return hw_climb(&self->paths, ancestry_of(self), object, arena, path);
 }
 
 /* The groups were made with no selection, so one object is described as a cohort of its own. */
@@ -266,6 +291,6 @@ hw_error *hw_ask_paths(hw_objects *self, const hw_why_query *query, hw_why **out
     }
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_why why;
-    HW_TRY(hw_build_paths(&groups, (hw_ancestry){.depths = self->depths}, query, &arena, &why));
+    HW_TRY(hw_build_paths(&groups, ancestry_of(self), query, &arena, &why));
     return hw_finish_answer(&arena, &why, sizeof why, out);
 }

@@ -8,10 +8,14 @@
 #include "analysis/groups.h"
 #include "heapwright/objects.h"
 
+enum { HW_LIST_BLOCK = 512 };
+
 /* A list of objects for each key. */
 typedef struct hw_lists {
     uint32_t *starts, *items;
-    hw_region start_storage, item_storage;
+    /* For each whole block of `items`, where the one that retains most is. Set with HW_WITH_CHAMPIONS. */
+    uint32_t *champions;
+    hw_region start_storage, item_storage, champion_storage;
 } hw_lists;
 
 typedef struct hw_list {
@@ -29,7 +33,8 @@ enum hw_objects_part {
     HW_WITH_REFERRERS = 4,
     HW_WITH_INSTANCES = 8,
     HW_WITH_PATHS = 16,
-    HW_WITH_EVERYTHING = 31,
+    HW_WITH_CHAMPIONS = 32 | 15, /* in all lists */
+    HW_WITH_EVERYTHING = 63,
 };
 
 struct hw_objects {
@@ -46,6 +51,7 @@ struct hw_objects {
     hw_tree shortest; /* its labels are cohorts of `paths` */
     hw_groups paths;  /* each cohort's example is its deepest object */
     uint32_t *depths; /* edges from the nearest root's own object */
+    hw_map shortcuts;
     hw_region retained_storage, depth_storage;
 };
 
@@ -67,6 +73,12 @@ static inline uint32_t hw_object_at_place(const hw_objects *objects, uint64_t pl
 /* Tags are ignored. */
 static inline uint32_t hw_object_at(const hw_objects *objects, uint64_t pointer) {
     return hw_object_at_place(objects, hw_heap_place(&objects->target->heap, pointer));
+}
+
+/* More is retained, or as much at a lower address. */
+static inline bool hw_retains_more(const hw_objects *objects, uint32_t object, uint32_t other) {
+    const uint64_t *retained = objects->retained;
+    return retained[object] > retained[other] || (retained[object] == retained[other] && object < other);
 }
 
 /* Outdates the reader's edge cursor if the object's type is irregular. */
@@ -95,6 +107,6 @@ hw_edge_cursor hw_edges_at(const hw_objects *objects, hw_reader *reader, uint64_
 bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge);
 
 /* The folded shortest path, but for its `matches`. It needs HW_WITH_PATHS. */
-hw_error *hw_object_path(const hw_objects *objects, uint32_t object, hw_arena *arena, hw_path *path);
+hw_error *hw_object_path(hw_objects *objects, uint32_t object, hw_arena *arena, hw_path *path);
 
 #endif

@@ -1,4 +1,4 @@
-/* An object's neighbours, a page at a time. No list is kept sorted: one pass picks a page's worth. */
+/* An object's neighbours, a page at a time. No list is kept sorted: a queue picks a page's worth. */
 #include "analysis/objects.h"
 
 #include "analysis/preview.h"
@@ -54,22 +54,35 @@ static hw_object_row describe(lister *self, uint32_t object) {
     return row;
 }
 
-static hw_error *offer(lister *self, hw_list list) {
-    hw_queue *largest = &self->largest;
-    const uint64_t *retained = self->objects->retained;
-    self->list.total += list.count;
-    hw_queued least = largest->count < self->wanted ? (hw_queued){0} : *largest->at;
-    /* Sizes often grow or shrink along a list. Starting from the larger end keeps the queue quiet. */
-    bool backwards = list.count && retained[list.at[0]] < retained[list.at[list.count - 1]];
-    for (size_t i = 0; i < list.count; i++) {
-        uint32_t object = list.at[backwards ? list.count - 1 - i : i];
-        uint64_t size = retained[object];
-        if (size < least.priority || (size == least.priority && ~object <= least.value))
-            continue;
-        if (largest->count == self->wanted)
-            hw_queue_pop(largest);
-        HW_TRY(hw_queue_push(largest, size, ~object));
-        least = largest->count < self->wanted ? least : *largest->at;
+/* The queue's least is the one to beat once the queue is full. */
+static bool is_beaten(const lister *self, uint32_t object) {
+    return self->largest.count == self->wanted &&
+           hw_retains_more(self->objects, ~(uint32_t)self->largest.at->value, object);
+}
+
+static hw_error *offer(lister *self, uint32_t object) {
+    if (is_beaten(self, object))
+        return NULL;
+    if (self->largest.count == self->wanted)
+        hw_queue_pop(&self->largest);
+    return hw_queue_push(&self->largest, self->objects->retained[object], ~object);
+}
+
+/* The champions go first. That leaves about as many blocks worth a look as there are rows. */
+static hw_error *offer_list(lister *self, const hw_lists *lists, uint32_t key) {
+    const uint32_t *items = lists->items;
+    uint64_t start = lists->starts[key], end = lists->starts[key + 1];
+    uint64_t first_block = hw_round_up(start, HW_LIST_BLOCK) / HW_LIST_BLOCK, end_block = end / HW_LIST_BLOCK;
+    self->list.total += end - start;
+    for (uint64_t block = first_block; block < end_block; block++)
+        HW_TRY(offer(self, items[lists->champions[block]]));
+    for (uint64_t at = start; at < end; at++) {
+        uint64_t block = at / HW_LIST_BLOCK;
+        bool is_whole = block >= first_block && block < end_block;
+        if (is_whole && is_beaten(self, items[lists->champions[block]]))
+            at |= HW_LIST_BLOCK - 1;
+        else if (!is_whole || at != lists->champions[block])
+            HW_TRY(offer(self, items[at]));
     }
     return NULL;
 }
@@ -93,10 +106,9 @@ static hw_error *list_matches(lister *self) {
     const hw_objects *objects = self->objects;
     for (uint32_t type = 0; type < objects->target->marks.by_type.count; type++)
         if (self->selection.types[type])
-            HW_TRY(offer(self, hw_list_of(&objects->instances, type)));
-    HW_EACH(place, &self->selection.places) {
-        HW_TRY(offer(self, (hw_list){&(uint32_t){hw_tree_number(objects->tree, *place)}, 1}));
-    }
+            HW_TRY(offer_list(self, &objects->instances, type));
+    self->list.total += self->selection.places.count;
+    HW_EACH(place, &self->selection.places) { HW_TRY(offer(self, hw_tree_number(objects->tree, *place))); }
     return write_largest(self);
 }
 
@@ -168,14 +180,14 @@ static hw_error *list_related(lister *self) {
     if (query->relation == HW_FIELDS)
         return list_fields(self, object);
     const hw_lists *lists = query->relation == HW_REFERRERS ? &objects->referrers : &objects->dominated;
-    HW_TRY(offer(self, hw_list_of(lists, object)));
+    HW_TRY(offer_list(self, lists, object));
     return write_largest(self);
 }
 
 hw_error *hw_ask_objects(hw_objects *objects, const hw_objects_query *query, hw_object_list **out) {
     if (query->previews && !objects->target->runtime->needs.values)
         return hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
-    HW_TRY(hw_objects_need(objects, HW_WITH_EVERYTHING & ~HW_WITH_PATHS));
+    HW_TRY(hw_objects_need(objects, HW_WITH_CHAMPIONS));
     HW_SCOPED(release_lister)
     lister self = {.objects = objects, .query = query, .list.offset = query->offset};
     if (!query->limit || __builtin_add_overflow(query->offset, query->limit, &self.wanted))

@@ -44,17 +44,6 @@ static hw_error *print_nothing(const void *answer, const hw_output *output) {
     return NULL;
 }
 
-static hw_error *portray(const cli_invocation *invocation, const char *name, hw_portrait **portrait) {
-    hw_options options = {.with_stacks = true};
-    cli_add_common_options(invocation, &options);
-    hw_target *target = NULL;
-    hw_error *error = hw_open(name, &options, &target);
-    if (!error)
-        error = hw_ask_portrait(target, portrait);
-    hw_close(target);
-    return error;
-}
-
 static int run(const cli_invocation *invocation) {
     double port = cli_number(invocation, "port", 0);
     if (port > UINT16_MAX) {
@@ -69,7 +58,7 @@ static int run(const cli_invocation *invocation) {
         return CLI_USAGE;
     }
     const char *baseline = cli_text(invocation, "baseline");
-    hw_error *error = baseline ? portray(invocation, baseline, &self.baseline) : NULL;
+    hw_error *error = baseline ? cli_portray(invocation, baseline, &self.baseline) : NULL;
     hw_options options = {.with_values = true, .with_stacks = true, .with_ledger = true};
     int status = error ? cli_fail(error) : cli_answer(&self.invocation, options, ask, print_nothing);
     hw_free(self.baseline);
