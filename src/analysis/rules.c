@@ -77,8 +77,7 @@ static bool stays_with_parent(const hw_rules *rules, const hw_group *group, cons
 static hw_error *child_group(hw_rules *rules, uint32_t parent, uint32_t type, uint8_t slot, bool is_contents,
                              uint32_t *child) {
     hw_groups *groups = rules->groups;
-    uint64_t key =
-        (uint64_t)parent << 33 | (uint64_t)is_contents << 32 | type_of(rules, type)->family << 8 | slot;
+    uint64_t key = (2 * (uint64_t)parent + is_contents) << 32 | type_of(rules, type)->family << 8 | slot;
     uint64_t id = groups->groups.count;
     uint8_t depth = groups->groups.at[parent].depth;
     if (hw_map_get(&rules->group_ids, key, &id)) {

@@ -82,7 +82,7 @@ HW_INLINE void visit_edges(const solver *self, size_t share, edge_visitor *visit
     uint32_t count = 1 + (uint32_t)((flow->nodes - 1) * (share + 1) / self->shares) - first;
     struct {
         uint32_t source, target;
-    } batch[4 * LOOKAHEAD];
+    } batch[4 * LOOKAHEAD] = {0};
     size_t batched = 0;
     for (uint32_t node = 0, end; node < flow->size; node = end) {
         end = hw_flow_next(flow, node);

@@ -238,7 +238,7 @@ static hw_error *place_front(hw_copy *copy, hw_range *range, transfer *pieces) {
         range->start = hw_min(front.end, segment->end);
         return NULL;
     } else {
-        if (after < copy->windows.count)
+        if (copy->windows.at && after < copy->windows.count)
             front.end = hw_min(front.end, copy->windows.at[after].range.start);
         size_t next = HW_COUNT_BELOW(&copy->image->segments, front.start);
         if (next < copy->image->segments.count)

@@ -222,6 +222,7 @@ typedef struct hw_runtime_ops {
     const struct hw_value_ops *values;  /* runtime/value.h */
     const struct hw_stack_ops *stacks;  /* runtime/stack.h */
     const struct hw_ledger_ops *ledger; /* runtime/ledger.h */
+    const struct hw_redact_ops *redact; /* runtime/redact.h */
     const struct hw_label_ops *labels;  /* runtime/labels.h */
 } hw_runtime_ops;
 

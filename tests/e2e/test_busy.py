@@ -70,8 +70,9 @@ class AtTheDeadline(BusyCase):
     def test_parallel_copying_collection_is_recovered(self):
         self.recover(self.start_busy("collecting", megabytes=2), 40)
 
-    def test_compacting_collection_is_refused(self):
-        target = self.start_busy("collecting", "-c", megabytes=2)
+    @for_each({"threaded": True, "plain": False})
+    def test_compacting_collection_is_refused(self, threaded):
+        target = self.start_busy("collecting", "-c", megabytes=2, threaded=threaded)
         for _ in range(ATTEMPTS):
             done = product.run("census", target.pid, "--json", "--limit", 0, "--max-wait", 0,
                                status=[product.DONE, product.UNREADABLE])

@@ -12,7 +12,8 @@ class Layouts(Case):
         sources = build.ROOT / "src"
         with tempfile.TemporaryDirectory() as folder:
             program = f"{folder}/layouts"
-            build.output_of("cc", "-o", program, "-DTHREADED_RTS", "-include", "ghcversion.h",
-                            "-I", build.rts_headers(toolchain), "-I", sources,
-                            build.PROGRAMS / "layouts.c", sources / "runtime/ghc/versions.c")
-            self.assertEqual(build.output_of(program), "")
+            for threading in ["-DTHREADED_RTS", "-UTHREADED_RTS"]:
+                build.output_of("cc", "-o", program, threading, "-include", "ghcversion.h",
+                                "-I", build.rts_headers(toolchain), "-I", sources,
+                                build.PROGRAMS / "layouts.c", sources / "runtime/ghc/versions.c")
+                self.assertEqual(build.output_of(program), "")

@@ -31,7 +31,13 @@ static void compare_release(const ghc_release *release) {
 #else
     SAME(release->thread.label, 0);
 #endif
+#ifdef THREADED_RTS
     SAME(release->threaded_generation_size, sizeof(generation));
+    SAME(GHC_GEN_COMPACT, FROM_END(generation, compact));
+#else
+    SAME(GHC_GEN_UNTHREADED_SIZE, sizeof(generation));
+    SAME(GHC_GEN_UNTHREADED_COMPACT, FROM_END(generation, compact));
+#endif
     AT(release->flags_generations, RTS_FLAGS, GcFlags.generations);
 }
 
@@ -53,7 +59,6 @@ static void compare_storage(void) {
     AT(GHC_GEN_WEAK_POINTERS, generation, weak_ptr_list);
     AT(GHC_GEN_TO, generation, to);
     AT(GHC_GEN_COLLECTIONS, generation, collections);
-    SAME(GHC_GEN_COMPACT, FROM_END(generation, compact));
     SAME(GHC_GEN_OLD_BLOCKS, FROM_END(generation, old_blocks));
     SAME(GHC_GEN_OLD_THREADS, FROM_END(generation, old_threads));
     SAME(GHC_GEN_OLD_WEAK_POINTERS, FROM_END(generation, old_weak_ptr_list));

@@ -43,7 +43,7 @@ hw_moment hw_ghc_moment(hw_runtime *runtime) {
         bool has_old_blocks = hw_load64(end + GHC_GEN_OLD_BLOCKS);
         collecting |= has_old_blocks || hw_load64(end + GHC_GEN_SCAVENGED_LARGE_OBJECTS) ||
                       hw_range_has(ghc->heap, hw_load64(end + GHC_GEN_OLD_THREADS));
-        compacting |= has_old_blocks && hw_load32(end + GHC_GEN_MARK) && hw_load32(end + GHC_GEN_COMPACT);
+        compacting |= has_old_blocks && hw_load32(bytes + ghc_generation_offset(ghc, GHC_GEN_COMPACT));
     }
     collecting = collecting || has_stashed_lists(ghc);
     /* No collection runs beside Haskell code, but for the non-moving one, which moves nothing. */

@@ -42,6 +42,8 @@ typedef struct ghc_runtime {
     hw_map labels;           /* labels.c: from a thread's id to its label's address */
     hw_map unyielding;       /* stalls.c: capabilities that were seen to ignore the scheduler */
     bool was_watched;
+    struct ghc_record
+        *record; /* record.c: what an image without the runtime's tables and code says instead */
 } ghc_runtime;
 
 static inline ghc_runtime *ghc_of(hw_runtime *runtime) { return (ghc_runtime *)runtime; }
@@ -54,10 +56,15 @@ static inline uint64_t ghc_word(const ghc_runtime *ghc, uint64_t address) {
     return hw_image_word(ghc->base.image, address);
 }
 
+static inline uint64_t ghc_generation_offset(const ghc_runtime *ghc, enum ghc_generation_field field) {
+    field = field == GHC_GEN_COMPACT && !ghc->threaded ? GHC_GEN_UNTHREADED_COMPACT : field;
+    return (field < 0 ? ghc->generation_size : 0) + (uint64_t)(int64_t)field;
+}
+
 static inline uint64_t ghc_generation_word(const ghc_runtime *ghc, uint64_t number,
                                            enum ghc_generation_field field) {
-    return ghc_word(ghc, ghc->generations + (number + (field < 0)) * ghc->generation_size +
-                             (uint64_t)(int64_t)field);
+    return ghc_word(ghc,
+                    ghc->generations + number * ghc->generation_size + ghc_generation_offset(ghc, field));
 }
 
 /* Bytes in place, of a heap or a static closure; NULL if any is missing. */
