@@ -131,13 +131,16 @@ static bool read_application(const mercury_runtime *mercury, uint64_t descriptio
     return arity <= MAX_ARITY;
 }
 
-/* What needs no reading: a variable, or a description that has been met. */
-static mercury_type *look_up(mercury_types *types, uint64_t description, const mercury_scope *scope) {
+/* What needs no reading: a variable, or a description that has been met. Any other is untyped so far. */
+static bool look_up(mercury_types *types, uint64_t description, const mercury_scope *scope,
+                    mercury_type **type) {
     uint64_t id = 0;
-    if (description > MR_LAST_VARIABLE)
-        return hw_map_get(&types->by_description, description, &id) ? types->by_id[id] : NULL;
-    mercury_type *type = scope && description ? scope->variable(scope, (unsigned)description) : NULL;
-    return type ? type : types->by_id[0];
+    bool is_variable = description <= MR_LAST_VARIABLE;
+    bool is_known = is_variable || hw_map_get(&types->by_description, description, &id);
+    mercury_type *bound =
+        is_variable && scope && description ? scope->variable(scope, (unsigned)description) : NULL;
+    *type = bound ? bound : types->by_id[id];
+    return is_known;
 }
 
 static mercury_type *read_type(mercury_runtime *mercury, uint64_t description, const mercury_scope *scope) {
@@ -146,11 +149,12 @@ static mercury_type *read_type(mercury_runtime *mercury, uint64_t description, c
     mercury_type *done[MAX_NODES + 1];
     size_t depth = 0, done_count = 0;
     for (unsigned nodes = 0; nodes < MAX_NODES; nodes++) {
-        mercury_type *type = look_up(types, description, scope);
-        if (!type && depth < MAX_NESTING && read_application(mercury, description, &open[depth])) {
+        mercury_type *type;
+        if (!look_up(types, description, scope, &type) && depth < MAX_NESTING &&
+            read_application(mercury, description, &open[depth])) {
             depth++;
         } else {
-            done[done_count++] = type ? type : types->by_id[0];
+            done[done_count++] = type;
             if (depth)
                 open[depth - 1].has_variables |= description <= MR_LAST_VARIABLE;
         }
