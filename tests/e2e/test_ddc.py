@@ -3,7 +3,6 @@
 import re
 import subprocess
 import tempfile
-from pathlib import Path
 
 from tests.harness import build, product
 from tests.harness.case import Case, for_each, repeats
@@ -22,7 +21,7 @@ def named(names):
 
 def blocks(text):
     """The runtime's output, as (kind, [(key, value)])."""
-    return [(kind, re.findall(r"\(?([\w ]+?)\)? *= (\S+);", body.replace("\n    ", "\n").replace("\n  ", "\n")))
+    return [(kind, re.findall(r"(\w[\w ]*?)\)? *= (\S+);", body))
             for kind, body in re.findall(r"^(\w+)\n\{ +(.*?)\}", text, re.MULTILINE | re.DOTALL)]
 
 
@@ -43,12 +42,12 @@ class Fixtures(Case):
         self.folder = FIXTURES / name
         if not self.folder.exists():
             self.skipTest(f"{FIXTURES} is absent")
-        self.facts = {key: int(value, 16) for key, value in map(str.split, self.read("facts.txt").splitlines())}
+        self.facts = {key: int(value, 16) for key, value in self.table("facts.txt")}
         self.root = hex(self.facts["root"])
         self.symbols = {}
         lines = []
         for listing in sorted(self.folder.glob("*.nm")):
-            for words in map(str.split, listing.read_text().splitlines()):
+            for words in self.table(listing.name):
                 if len(words) > 2 and not re.match("fixture_root|snapshot|__wrap_|seen", words[-1]):
                     address = int(words[0], 16) + self.facts[f"bias:{listing.stem}"]
                     self.symbols.setdefault(address, []).append(words[-1])
@@ -64,6 +63,9 @@ class Fixtures(Case):
             return subprocess.run(["zstd", "-dc", self.folder / name], capture_output=True, text=True,
                                   check=True).stdout
         return (self.folder / name).read_text()
+
+    def table(self, name):
+        return map(str.split, self.read(name).splitlines())
 
     def ask(self, command, *arguments):
         return product.ask(command, *self.target, *arguments)
@@ -90,8 +92,8 @@ class Fixtures(Case):
         for key in same.keys() & theirs.keys():
             self.assertEqual(number(str(same[key])), number(theirs[key]), key)
         if kind == "Thunk":
-            encoded = [fields["fun_meaning"].replace("$", dollar) for dollar in ("ZDl", "Zdl")]
-            self.assertTrue(any(symbol.endswith(tuple(encoded)) for symbol in self.symbols[number(theirs["fun"])]))
+            encoded = tuple(fields["fun_meaning"].replace("$", dollar) for dollar in ("ZDl", "Zdl"))
+            self.assertTrue(any(name.endswith(encoded) for name in self.symbols[number(theirs["fun"])]))
 
     def assert_listing_agrees(self, objects, text):
         listed = set()
@@ -126,22 +128,24 @@ class Fixtures(Case):
         self.open(name)
         objects = self.all_objects()
         listed = self.assert_listing_agrees(objects, self.read("heap.txt.zst"))
-        self.assertEqual(listed, {address for address, each in objects.items() if not each["fields"].get("in_region")})
+        in_regions = {address for address, each in objects.items() if each["fields"].get("in_region")}
+        self.assertEqual(listed, objects.keys() - in_regions)
 
         entries = [(dict(pairs), [number(value) for key, value in pairs if key == "root"])
                    for _, pairs in blocks(self.read("roots.txt"))]
         frames = self.ask("threads", "--locals", "--detailed", "--lines", 0)["groups"][0]["frames"]
-        self.assertEqual([(frame["address"], [(each["location"], each["value"]) for each in frame.get("locals", [])])
-                          for frame in frames],
-                         [(entry["pEntry"], [(f"slot {slot}", hex(root)) for slot, root in enumerate(roots) if root])
-                          for entry, roots in entries])
+        self.assertEqual([frame["address"] for frame in frames], [entry["pEntry"] for entry, _ in entries])
+        for frame, (_, roots) in zip(frames, entries):
+            self.assertEqual([(each["location"], each["value"]) for each in frame.get("locals", [])],
+                             [(f"slot {slot}", hex(root)) for slot, root in enumerate(roots) if root])
 
         reached, waiting = set(), [root for _, roots in entries for root in roots]
         while waiting:
             if (address := waiting.pop()) and address not in reached:
                 reached.add(address)
                 waiting += [int(each, 16) for each in objects[address]["fields"].get("args", [])]
-        self.assertEqual(total(self.ask("census")), (len(reached), sum(objects[each]["bytes"] for each in reached)))
+        self.assertEqual(total(self.ask("census")),
+                         (len(reached), sum(objects[each]["bytes"] for each in reached)))
 
         root = self.ask("why", self.root)["paths"][0]["root"]["name"]
         level, function, slot = re.match(r"frame (\d+) \((.*?)\), slot (\d+)", root).groups()
@@ -152,7 +156,7 @@ class Fixtures(Case):
     @for_each(named(LATE[1:]))
     def test_names_are_the_info_table(self, name):
         self.open(name)
-        table = {int(words[0]): words for words in map(str.split, self.read("info.txt").splitlines())}
+        table = {int(words[0]): words for words in self.table("info.txt")}
         for each in self.all_objects().values():
             if each["fields"]["info"] and each["name"] not in ("Array", "Ref"):
                 _, sort, _, _, module, text = table[each["fields"]["info"]]
@@ -170,7 +174,8 @@ class Fixtures(Case):
         self.open("v2019-records")
         text = self.ask("show", "Main.Root")["values"][0]["text"]
         self.assertEqual(re.sub(r"_[0-9a-f]{8} = ", "", text),
-                         'let x1 = Link 1 (Ref x2); x2 = Link 2 (Ref x1) in Root (Point {12, 2.5, "origin"}) x1 '
+                         'let x1 = Link 1 (Ref x2); x2 = Link 2 (Ref x1) in Root '
+                         '(Point {12, 2.5, "origin"}) x1 '
                          r'(Array [End, End, x2, End]) (Vector 3 "\17\0\0\0\"\0\0\0\&3\0\0\0") '
                          "(Nums True 171w8 48879w16 305419896w32 81985529216486895w64 77i ()) 2048")
 
@@ -200,6 +205,15 @@ class Live(Case):
         self.assertNotIn("\033", product.run(pid).stdout)
 
     @for_each(LAYOUTS)
+    def test_snapshot_gives_the_same(self, layout):
+        target = self.start_discus(layout)
+        snapshot = target.folder / "snapshot"
+        product.run("snapshot", target.pid, "-o", snapshot)
+        for key, command, *what in ("rows", "retained"), ("values", "show", self.zoo):
+            self.assertEqual(product.ask(command, snapshot, *what)[key],
+                             product.ask(command, target.pid, *what)[key])
+
+    @for_each(LAYOUTS)
     def test_every_kind_anchored(self, layout):
         pid = self.start_discus(layout).pid
         objects = product.ask("show", pid, self.zoo, "--raw", *WHOLE)["objects"]
@@ -220,7 +234,8 @@ class Live(Case):
     def test_frames_and_slots_are_named(self, layout):
         pid = self.start_discus(layout).pid
         rows = product.ask("retained", pid)["rows"]
-        self.assertEqual([row["name"] for row in rows], ["frame 0 (inner), slot 2", "frame 1 (outer), slot 1"])
+        self.assertEqual([row["name"] for row in rows],
+                         ["frame 0 (inner), slot 2", "frame 1 (outer), slot 1"])
         self.assertEqual(sum(row["retained"] for row in rows), self.live[1])
 
     def test_long_list_takes_no_recursion(self):
@@ -250,3 +265,8 @@ class Live(Case):
     def test_damage_is_confessed(self, case):
         pid = self.start_discus(*case).pid
         self.assertIn("Incomplete", product.run("census", pid, status=[product.INCOMPLETE]).stdout)
+
+    def test_unreadable_part_is_marked(self):
+        pid = self.start_discus(2019, "damaged").pid
+        done = product.run("threads", pid, "--locals", status=[product.INCOMPLETE])
+        self.assertIn(f"<unreadable {self.list}>", done.stdout)

@@ -12,7 +12,7 @@ from tests.harness.case import TOOLCHAINS, Case, for_each
 FIELDS = {"ptrArgs": "pointers", "dataArgs": "words", "queueHead": "head", "queueTail": "tail",
           "mccPtrs": "ptrs", "mccSize": "size", "mccPayload": "payload", "arrWords": "payload",
           "hvalues": "pointers", "rawWords": "words", "weakLink": "link", "bcoptrs": "ptrs",
-          "pkg": "package", "modl": "module", "tipe": "type_meaning"}
+          "pkg": "package", "modl": "module"}
 HEAP_START = 0x4200000000
 FIELD = re.compile(r'(\w+) = (?:Just )?("(?:[^"\\]|\\.)*"|\[[^]]*\]|[-\w/]+)')
 
@@ -56,39 +56,40 @@ class ValuesCase(Case):
                 text = squeezed(self.text(name, "--depth", 0, "--width", 5000))
                 self.assertRegex(text, "^" + ".*".join(map(re.escape, squeezed(expected).split("*"))) + "$")
 
+    def assert_table_agrees(self, info, table):
+        theirs = dict(FIELD.findall(table))
+        srt = int(info.get("srt", "0"), 16)
+        self.assertEqual([theirs[key] for key in ("tipe", "ptrs", "nptrs", "srtlen")],
+                         [info["type_meaning"], str(info.get("selector_offset", info.get("ptrs"))),
+                          str(info.get("nptrs", 0)),
+                          str(info.get("tag", srt and (srt - int(info["address"], 16)) % 2**32))])
+
+    def assert_list_agrees(self, ours, key, items):
+        fields = ours["fields"]
+        listed = fields.get(FIELDS.get(key, key), [])
+        if key == "arrWords":
+            wanted = b"".join(word.to_bytes(8, "little") for word in items)
+            self.assertEqual(listed, wanted[:fields["bytes"]].hex())
+        elif key in ("dataArgs", "rawWords"):
+            # ghc-heap reads past a static closure without fields, and from a thunk's padding on.
+            self.assertEqual([int(word, 16) for word in listed], items[len(items) - len(listed):])
+            self.assertEqual(len(listed), 0 if ours["bytes"] == 8 else fields["info"]["nptrs"])
+        else:
+            self.assertEqual([int(word, 16) for word in listed] if key == "bitmap" else listed, items, key)
+
     def assert_closure_agrees(self, ours, record):
         fields = ours["fields"]
-        info = fields["info"]
         table, _, rest = record.partition("}")
-        for key, text in FIELD.findall(table)[1:]:
-            if key == "srtlen":
-                offset = int(info["srt"], 16) - int(info["address"], 16) if "srt" in info else 0
-                self.assertEqual(info.get("tag", offset % 2**32 if info.get("srt") != "0x0" else 0), int(text))
-            elif key == "ptrs":
-                self.assertEqual(info.get("selector_offset", info.get("ptrs")), int(text))
-            elif key in ("nptrs", "tipe"):
-                self.assertEqual(str(info.get(FIELDS.get(key, key), 0)), text)
+        self.assert_table_agrees(fields["info"], table)
         if record.startswith("OtherClosure") and "pointers" not in fields:
             return
         for key, text in FIELD.findall(rest):
-            name = FIELDS.get(key, key)
-            items = [number_or_address(item) for item in text[1:-1].split(",") if item] if text[0] == "[" else []
             if text[0] == '"':
-                self.assertEqual(info[name], text[1:-1], key)
-            elif key == "arrWords":
-                wanted = b"".join(word.to_bytes(8, "little") for word in items)
-                self.assertEqual(fields[name], wanted[:fields["bytes"]].hex())
-            elif name == "words":
-                # ghc-heap reads past a static closure without fields, and from a thunk's padding on.
-                words = [int(word, 16) for word in fields[name]]
-                self.assertEqual(words, items[len(items) - len(words):])
-                self.assertEqual(len(words), 0 if ours["bytes"] == 8 else info["nptrs"])
-            elif name == "bitmap":
-                self.assertEqual([int(word, 16) for word in fields[name]], items)
+                self.assertEqual(fields["info"][FIELDS.get(key, key)], text[1:-1], key)
             elif text[0] == "[":
-                self.assertEqual(fields.get(name, []), items, key)
+                self.assert_list_agrees(ours, key, list(map(number_or_address, re.findall(r"[\w/]+", text))))
             elif text != "Nothing":
-                self.assertEqual(fields[name], number_or_address(text), key)
+                self.assertEqual(fields[FIELDS.get(key, key)], number_or_address(text), key)
 
     def assert_closures_agree(self):
         ours = {}
@@ -100,8 +101,8 @@ class ValuesCase(Case):
                 self.assert_closure_agrees(ours[address], record)
         kinds = {re.sub(r"_(\d_\d|CLEAN|DIRTY|FROZEN.*)$", "", ours[each]["kind"]) for each in self.closures}
         self.assertLessEqual({"CONSTR", "THUNK", "THUNK_SELECTOR", "FUN_STATIC", "PAP", "ARR_WORDS", "MVAR",
-                              "MUT_VAR", "TVAR", "WEAK", "MUT_ARR_PTRS", "SMALL_MUT_ARR_PTRS", "FUN", "AP", "BCO",
-                              "AP_STACK", "BLACKHOLE"}, kinds)
+                              "MUT_VAR", "TVAR", "WEAK", "MUT_ARR_PTRS", "SMALL_MUT_ARR_PTRS", "FUN", "AP",
+                              "BCO", "AP_STACK", "BLACKHOLE"}, kinds)
 
 
 class Oracles(ValuesCase):
@@ -129,7 +130,8 @@ class WholeHeap(Case):
         answer = product.ask("show", target.pid, "*", "--raw", "--limit", 0, "--depth", 0, "--width", 0)
         self.assertFalse(answer["unreadable"])
         in_heap = [each["bytes"] for each in answer["objects"] if int(each["address"], 16) >= HEAP_START]
-        self.assertEqual({"objects": len(in_heap), "bytes": sum(in_heap)}, product.census(target.pid)["total"])
+        total = product.census(target.pid)["total"]
+        self.assertEqual((len(in_heap), sum(in_heap)), (total["objects"], total["bytes"]))
 
 
 class Options(ValuesCase):
@@ -140,7 +142,8 @@ class Options(ValuesCase):
         self.assertEqual(self.text("long", "--width", 3), "[1, 2, 3, …]")
         self.assertEqual(self.text("map", "--width", 1), 'fromList [(1, "1"), … 279 more]')
         self.assertEqual(self.text("intset", "--width", 2), "fromList [-357, -340, …]")
-        self.assertEqual(self.text("seq", "--width", 2), "(fromList [1, 2, … 278 more], fromList [7], fromList [])")
+        self.assertEqual(self.text("seq", "--width", 2),
+                         "(fromList [1, 2, … 278 more], fromList [7], fromList [])")
         self.assertEqual(self.text("tree", "--depth", 1), "Node (Node …) (-1) Leaf")
         self.assertEqual([self.show(name)["values"][0]["elided"] for name in ("long", "tree")], [True, False])
 
@@ -148,8 +151,8 @@ class Options(ValuesCase):
         self.assertEqual(self.text("long", "--width", 0), str(list(range(1, 20008))))
 
     def test_lines_fit(self):
-        self.assert_fits_a_screen(product.run("show", self.pid, self.values["map"][0]).stdout)
-        self.assert_fits_a_screen(product.run("show", self.pid, self.values["long"][0], "--width", 300).stdout)
+        for name, *options in ["map"], ["long", "--width", 300]:
+            self.assert_fits_a_screen(product.run("show", self.pid, self.values[name][0], *options).stdout)
 
     def test_name_gives_whole_structures(self):
         answer = product.ask("show", self.pid, "IntMap")

@@ -84,7 +84,7 @@ static hw_error *list_object(lister *self, visit next) {
 }
 
 static void mark_sharing(lister *self, hw_show *show) {
-    for (size_t i = 0; i < self->objects.count; i++) {
+    for (size_t i = 0; self->visits.at && i < self->objects.count; i++) {
         hw_raw_object *object = &self->objects.at[i];
         hw_raw_field *fields = (hw_raw_field *)object->fields;
         object->references = self->visits.at[i].references;
@@ -107,7 +107,8 @@ hw_error *hw_list_raw(hw_target *target, const hw_bounds *bounds, hw_arena *aren
         HW_TRY(reach(&self, hw_value_of_object(target, show->values[i].address), 0, &found));
         show->has_unreadable |= !found;
     }
-    while (self.objects.count < self.visits.count && self.visits.at[self.objects.count].depth < bounds->depth)
+    while (self.visits.at && self.objects.count < self.visits.count &&
+           self.visits.at[self.objects.count].depth < bounds->depth)
         HW_TRY(list_object(&self, self.visits.at[self.objects.count]));
     mark_sharing(&self, show);
     show->objects = hw_arena_copy(arena, self.objects.at, self.objects.count, sizeof *self.objects.at);

@@ -17,6 +17,7 @@ enum { SLOTS_TO_GLANCE_AT = 256 };
 
 /* glibc's malloc keeps a block's size, with these flags, in the word before it. */
 enum { CHUNK_ALIGNMENT = 16, CHUNK_FLAGS = 7, CHUNK_IS_MAPPED = 2, CHUNK_SLACK = 48 };
+#define FARTHEST_BASE (4096 * HW_MIB) /* from the start of its mapping */
 
 static bool is_in_executable(const hw_image *image, uint64_t address) {
     const hw_module *module = hw_module_at(image, address);
@@ -63,26 +64,35 @@ static bool is_chunk_for(uint64_t size_word, uint64_t base, uint64_t end) {
                                        : spare < CHUNK_SLACK;
 }
 
+/* 0 if no word of this page is the header of the heap's block. */
+static uint64_t search_page(const ddc_runtime *ddc, uint64_t page, uint64_t top, uint64_t end) {
+    uint8_t bytes[HW_PAGE];
+    if (!hw_image_read(ddc->base.image, page, bytes, sizeof bytes))
+        return 0;
+    for (uint64_t base = page + CHUNK_ALIGNMENT; base <= hw_min(top, page + HW_PAGE); base += CHUNK_ALIGNMENT)
+        if (is_chunk_for(hw_load64(bytes + (base - DDC_WORD - page)), base, end) &&
+            begins_with_object(ddc, base, top))
+            return base;
+    return 0;
+}
+
 /* The heap is one block from malloc, whose end is known. The walk will confirm its start. */
 static uint64_t search_for_base(const ddc_runtime *ddc, uint64_t top, uint64_t end) {
     const hw_image *image = ddc->base.image;
     const hw_mapping *mapping = hw_mapping_at(image, top - 1);
-    if (!mapping)
-        return 0;
-    for (uint64_t start = mapping->start, limit = top;; limit = start, start = (--mapping)->start) {
-        uint8_t page[HW_PAGE];
-        for (uint64_t at = start; at < limit && hw_image_read(image, at, page, sizeof page);
-             at += sizeof page)
-            for (uint64_t base = at + CHUNK_ALIGNMENT; base <= hw_min(top, at + sizeof page);
-                 base += CHUNK_ALIGNMENT)
-                if (is_chunk_for(hw_load64(page + (base - DDC_WORD - at)), base, end) &&
-                    begins_with_object(ddc, base, top))
-                    return base;
-        /* Other allocators give a large block a mapping of its own. The kernel may also split one. */
+    for (; mapping; mapping--) {
+        uint64_t base = 0, start = mapping->start;
+        for (uint64_t page = start; !base && page < hw_min(hw_min(top, mapping->end), start + FARTHEST_BASE);
+             page += HW_PAGE)
+            base = search_page(ddc, page, top, end);
+        if (base)
+            return base;
+        /* The kernel may have split the mapping. If not, other allocators start a large block with one. */
         if (mapping == image->mappings.at || mapping[-1].end != start || !mapping[-1].writable ||
             hw_module_at(image, start - 1))
             return begins_with_object(ddc, start, top) ? start : 0;
     }
+    return 0;
 }
 
 /* Sets the whole front space, and its top. */
@@ -188,11 +198,11 @@ static hw_error *plan_heap(ddc_runtime *ddc, hw_plan *plan) {
     HW_SCOPED_ARRAY hw_ranges used = {0};
     HW_TRY(hw_ddc_used_ranges(ddc, &used));
     HW_EACH(range, &used) {
-        range->start -= range > used.at                                    ? REGION_OBJECTS
-                        : ddc->layout == DDC_043 && range->start % HW_PAGE ? DDC_WORD
-                                                                           : 0;
+        range->start -= range > used.at ? REGION_OBJECTS : 0;
         HW_TRY(plan_range(plan, image, *range));
     }
+    if (ddc->layout == DDC_043)
+        HW_TRY(hw_plan_add(plan, image, front.start - DDC_WORD, DDC_WORD));
     return plan_range(plan, image, region_table(ddc));
 }
 

@@ -73,7 +73,7 @@ enum { DDC_VARIES = 0xff };
 ddc_type hw_ddc_type_of(const ddc_runtime *ddc, const ddc_object *object);
 
 static inline uint64_t ddc_pack_type(ddc_type type) {
-    return type.id << 12 | type.count << 4 | (uint64_t)type.has_info << 3 | type.kind;
+    return type.id << 12 | type.count << 4 | (type.has_info ? 8U : 0) | type.kind;
 }
 
 static inline ddc_type ddc_unpack_type(uint64_t key) {
