@@ -1,6 +1,6 @@
 // The frame around the views: tabs, search, theme and keys.
 
-const TABS = ["overview", "retained", "census", "objects", "threads", "growth"].filter((name) => VIEWS[name].isOffered?.() ?? true);
+const TABS = ["overview", "retained", "census", "objects", "threads", "growth", "sql"].filter((name) => VIEWS[name].isOffered?.() ?? true);
 const KEYS = [
   [`1 – ${TABS.length}`, "Go to a tab"], ["/", "Filter or search"], ["↓ ↑ or j k", "Move between rows"], ["→ ← or l h", "Open or close a row"],
   ["Enter", "Follow a row"], ["u", "Go up a level"], ["t", "Switch between light and dark"], ["?", "Show these keys"],
@@ -65,7 +65,7 @@ function openRow(open) {
 
 /** @type {Record<string, () => unknown>} */
 const ACTIONS = {
-  "/": () => ([...stage.querySelectorAll("input")][0] ?? search).focus(),
+  "/": () => (stage.querySelector("input") ?? stage.querySelector("textarea") ?? search).focus(),
   "?": () => help.showModal(),
   t: switchTheme,
   u: () => press(stage.querySelector(".up")),

@@ -32,7 +32,8 @@ function known(question, what = "") {
  */
 async function ask(question, what = "", offset = 0) {
   const key = `${question} ${offset} ${what}`;
-  if (!ANSWERS.has(key)) {
+  /* A statement may have made a table since. */
+  if (!ANSWERS.has(key) || question === "sql") {
     if (!IS_LIVE) throw new Error("This report does not go into that. “heapwright explore” does.");
     const query = new URLSearchParams({ ...(what && { what }), offset: String(offset) });
     const response = await fetch(`${question}?${query}`).catch(() => {

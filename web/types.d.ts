@@ -51,6 +51,7 @@ interface Answers {
   diff: { total: Change; rows: Change[]; holders: Change[]; omitted_rows: number; omitted_holders: number };
   paths: { matches: Amount; paths: (Amount & { steps: Step[] })[]; omitted_paths: number };
   matches: ObjectList; fields: ObjectList; referrers: ObjectList; dominated: ObjectList;
+  sql: { columns: string[]; rows: (string | number | null)[][]; truncated: boolean };
   value: { values: { text: string; elided: boolean }[] };
   raw: { objects: { fields: unknown }[] };
 }

@@ -158,4 +158,4 @@ function paged(items, atOnce, rowOf, depth = 0) {
  * Those that can be seen.
  * @param {Element} parent
  */
-const rowsIn = (parent) => [...parent.querySelectorAll("div")].filter((each) => each.classList.contains("row") && each.offsetParent);
+const rowsIn = (parent) => [.../** @type {NodeListOf<HTMLElement>} */ (parent.querySelectorAll(".row"))].filter((each) => each.offsetParent);

@@ -163,6 +163,7 @@ hw_error *hw_explorer_open(hw_target *target, const hw_page_options *options, hw
 void hw_explorer_close(hw_explorer *self) {
     if (!self)
         return;
+    hw_sql_close(self->sql);
     hw_objects_close(self->objects);
     free(self->page);
     free(self);

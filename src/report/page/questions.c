@@ -5,7 +5,7 @@
 #include "heapwright.h"
 #include "report/json.h"
 
-enum { PATHS = 8, STACK_LINES = 200, MEMBERS = 24, CLIQUE_LINES = 4 };
+enum { PATHS = 8, STACK_LINES = 200, MEMBERS = 24, CLIQUE_LINES = 4, SQL_ROWS = 500, SQL_SECONDS = 20 };
 enum { VALUE_DEPTH = 8, VALUE_WIDTH = 20, VALUE_PARTS = 200, VALUE_COLUMNS = 72, RAW_WIDTH = 64 };
 
 static void release_answer(void *variable) {
@@ -16,7 +16,7 @@ static void release_answer(void *variable) {
 #define SCOPED_ANSWER HW_SCOPED(release_answer)
 
 typedef struct request {
-    const hw_explorer *explorer;
+    hw_explorer *explorer;
     hw_question question;
     int variant;
     hw_output output;
@@ -98,8 +98,6 @@ static hw_error *objects(const request *self) {
 /* The offset is how many times the reader has asked for more of the value. */
 static hw_error *show(const request *self) {
     SCOPED_ANSWER hw_show *answer = NULL;
-    if (!self->explorer->options.with_values)
-        return hw_fail(HW_ERROR_USAGE, "values were not asked for");
     bool is_raw = self->variant == HW_SHOW_RAW;
     size_t scale = (size_t)1 << hw_min(self->question.offset, 6);
     hw_show_query query = {.what = self->question.what,
@@ -113,7 +111,18 @@ static hw_error *show(const request *self) {
     return hw_print_show(answer, &self->output);
 }
 
-enum { NEEDS_WHAT = 1, NEEDS_HEAP = 2 };
+/* Nothing else is answered meanwhile, so a statement has a time limit. */
+static hw_error *sql(const request *self) {
+    hw_explorer *explorer = self->explorer;
+    if (!explorer->sql)
+        HW_TRY(hw_sql_open(explorer->target, explorer->objects, &explorer->sql));
+    SCOPED_ANSWER hw_sql_rows *answer = NULL;
+    hw_sql_query query = {.text = self->question.what, .limit = SQL_ROWS, .seconds = SQL_SECONDS};
+    HW_TRY(hw_ask_query(explorer->sql, &query, &answer));
+    return hw_print_query(answer, &self->output);
+}
+
+enum { NEEDS_WHAT = 1, NEEDS_HEAP = 2, NEEDS_VALUES = 4 };
 
 static const struct {
     const char *name;
@@ -132,8 +141,9 @@ static const struct {
     {"fields", objects, NEEDS_WHAT | NEEDS_HEAP, HW_FIELDS},
     {"referrers", objects, NEEDS_WHAT | NEEDS_HEAP, HW_REFERRERS},
     {"dominated", objects, NEEDS_HEAP, HW_DOMINATED},
-    {"value", show, NEEDS_WHAT, HW_SHOW_VALUES},
-    {"raw", show, NEEDS_WHAT, HW_SHOW_RAW},
+    {"value", show, NEEDS_WHAT | NEEDS_VALUES, HW_SHOW_VALUES},
+    {"raw", show, NEEDS_WHAT | NEEDS_VALUES, HW_SHOW_RAW},
+    {"sql", sql, NEEDS_WHAT | NEEDS_VALUES, 0},
 };
 
 hw_error *hw_answer_question(hw_explorer *explorer, const hw_question *question, FILE *stream) {
@@ -144,6 +154,8 @@ hw_error *hw_answer_question(hw_explorer *explorer, const hw_question *question,
             return hw_fail(HW_ERROR_USAGE, "'%s' needs something to ask about", question->name);
         if (QUESTIONS[i].needs & NEEDS_HEAP && !explorer->objects)
             return hw_fail(HW_ERROR_UNSUPPORTED, "this program has no heap that can be traced");
+        if (QUESTIONS[i].needs & NEEDS_VALUES && !explorer->options.with_values)
+            return hw_fail(HW_ERROR_USAGE, "'%s' shows values, and those were not asked for", question->name);
         return QUESTIONS[i].answer(
             &(request){explorer, *question, QUESTIONS[i].variant, {.stream = stream, .json = true}});
     }

@@ -4,10 +4,12 @@
 
 #include "heapwright/objects.h"
 #include "heapwright/page.h"
+#include "heapwright/query.h"
 
 struct hw_explorer {
     hw_target *target;
     hw_objects *objects; /* NULL if the heap cannot be traced */
+    hw_sql *sql;         /* opened on first use */
     hw_page_options options;
     bool is_live;
     char *page;
