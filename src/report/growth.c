@@ -79,7 +79,8 @@ hw_error *hw_print_diff(const hw_diff *diff, const hw_output *output) {
     for (int i = 0; i < 2; i++) {
         hw_put(output, HW_DIM, i ? "new  " : "old  ");
         hw_put_heading(output, moments[i]);
-        hw_put_notes(output, moments[i]);
+        if (i || !moments[i]->complete)
+            hw_put_notes(output, moments[i]);
     }
     if (!diff->type_count && !diff->holder_count) {
         hw_put(output, HW_PLAIN, "\nNothing has changed in size.\n");

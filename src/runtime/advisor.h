@@ -19,6 +19,7 @@ typedef enum hw_cause {
     HW_BLOCKED_THREADS,
     HW_FINISHED_THREADS,
     HW_DEEP_STACK,
+    HW_FORCED_CHAIN,
     HW_SLICES,
     HW_PINNED_BLOCKS,
     HW_EQUAL_VALUES,

@@ -24,6 +24,7 @@ import Foreign hiding (void)
 import GHC.Clock (getMonotonicTime)
 import Support
 import System.Environment (getArgs)
+import System.IO.Unsafe (unsafeInterleaveIO)
 import System.Mem (performMajorGC)
 
 main :: IO ()
@@ -58,6 +59,7 @@ programs =
     ("workers", workers),
     ("registry", registry),
     ("recursion", recursion),
+    ("forcing", forcing),
     ("headers", headers),
     ("titles", titles),
     ("tokens", tokens),
@@ -247,9 +249,10 @@ countAbove :: Int -> [Int] -> Int
 countAbove k = length . filter (> k)
 {-# NOINLINE countAbove #-}
 
--- | The reader of the leaky twin has stalled.
+-- | The reader of the leaky twin stalls after one item.
 channel :: (Order -> IO ()) -> IO Order -> Bool -> Int -> IO ()
 channel write receive leaky n = do
+  write (Order 1 1) >> write (Order 2 2) >> receive >>= use
   times (3 * n) (\k -> (write $! Order k k) >> unless leaky (void receive))
   pause >> write (Order 0 0) >> receive >>= use
 {-# INLINE channel #-}
@@ -281,6 +284,13 @@ recursion leaky n = (if leaky then deep else flat 0) (10 * n) >>= use
     deep k = deep (k - 1) >>= \rest -> pure $! rest * 3 + k
     flat !sofar 0 = sofar <$ pause
     flat sofar k = flat (sofar * 3 + k) (k - 1)
+
+-- | Pauses when the sum is at last demanded, and evaluation has reached its first term.
+forcing :: Bool -> Int -> IO ()
+forcing leaky n = do
+  hits <- unsafeInterleaveIO (0 <$ pause) >>= newIORef
+  times (5 * n) (\k -> (if leaky then modifyIORef else modifyIORef') hits (+ k))
+  readIORef hits >>= print
 
 message :: Int -> Int -> IO Bytes.ByteString
 message size k = evaluate (Bytes.pack (show k) <> Bytes.replicate size ' ')
@@ -348,7 +358,7 @@ swelling :: Bool -> Int -> IO ()
 swelling _ n = do
   hits <- newIORef 0
   times (5 * n) (\k -> modifyIORef hits (+ k))
-  threadDelay 1000000 >> readIORef hits >>= evaluate >> performMajorGC
+  threadDelay 1000000 >> writeIORef hits 0 >> use hits >> performMajorGC
   say "ready" >> threadDelay 300000
 
 -- | Adds orders for each line that it gets, beside statistics that stay as they are.

@@ -120,7 +120,7 @@ static hw_error *take_sample(hw_watcher *self) {
     self->began = self->series.samples ? self->began : start;
     self->paused += pause;
     self->due = fmax(start + fmax(self->query.interval, pause / PAUSED_PART),
-                     self->began + (self->paused + 2 * pause) / PAUSED_PART);
+                     self->began + (self->paused + 1.25 * pause) / PAUSED_PART);
     if (wants_snapshot(self))
         HW_TRY(save_snapshot(self, target));
     hw_portrait *portrait;

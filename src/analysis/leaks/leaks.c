@@ -31,6 +31,7 @@ static const char *const KINDS[] = {
     [HW_BLOCKED_THREADS] = "thread-pileup",
     [HW_FINISHED_THREADS] = "thread-pileup",
     [HW_DEEP_STACK] = "deep-stack",
+    [HW_FORCED_CHAIN] = "deep-stack",
     [HW_SLICES] = "slice",
     [HW_PINNED_BLOCKS] = "pinned-fragmentation",
     [HW_EQUAL_VALUES] = "duplicates",

@@ -49,13 +49,14 @@ static uint64_t first_field(const ghc_runtime *ghc, uint64_t closure) {
     return hw_ghc_resolve(ghc, ghc_field(ghc, closure, GHC_PAYLOAD));
 }
 
-static bool holds_list(const ghc_runtime *ghc, uint64_t variable, const char *pattern) {
+/* Once a queue has been read from, its read end may be a lazy selection of the rest. */
+static bool is_queue_end(const ghc_runtime *ghc, uint64_t variable) {
     ghc_info info;
-    if (ghc_type_of(ghc, variable) != GHC_TVAR ||
-        !ghc_info_of(ghc, NULL, first_field(ghc, variable), &info) || !ghc_is_constructor(info.type))
+    if (ghc_type_of(ghc, variable) != GHC_TVAR || !ghc_info_of(ghc, NULL, first_field(ghc, variable), &info))
         return false;
-    const char *name = hw_ghc_constructor_name(ghc, &info);
-    return name && !fnmatch(pattern, hw_ghc_without_package(name), FNM_EXTMATCH);
+    const char *name = ghc_is_constructor(info.type) ? hw_ghc_constructor_name(ghc, &info) : NULL;
+    return info.type == GHC_THUNK_SELECTOR ||
+           (name && !fnmatch("GHC.*Types.@(:|\\[\\])", hw_ghc_without_package(name), FNM_EXTMATCH));
 }
 
 /* A queue is two TVars of lists. The optimiser usually takes its constructor away and leaves them side by
@@ -71,7 +72,7 @@ static const char *queue_of(const hw_runtime *runtime, const hw_scan *holder, ui
             uint64_t pointer = ghc_follow(ghc, hw_load64(span->at + i * GHC_WORD));
             if (pointer == cell)
                 cell_at = at;
-            else if (holds_list(ghc, pointer, "GHC.*Types.@(:|\\[\\])"))
+            else if (is_queue_end(ghc, pointer))
                 other_at = at;
             if (cell_at >= 0 && other_at >= 0 && llabs(cell_at - other_at) <= NEARBY)
                 return "TQueue";
@@ -170,6 +171,9 @@ static const struct remedy {
     {HW_DEEP_STACK, NULL,
      "Make the recursion a tail call with a strict accumulator: foldl' for foldr, mapM_ or foldM for mapM "
      "and replicateM. +RTS -K1m makes a test catch it."},
+    {HW_FORCED_CHAIN, NULL,
+     "The mistake is where the thunks were made. Evaluate that accumulator at each step: foldl', "
+     "modifyIORef', a strict field or a bang pattern."},
     {HW_SLICES, "Text", "Apply Data.Text.copy to each piece that is kept, and evaluate the copy."},
     {HW_SLICES, NULL, "Apply Data.ByteString.copy or toShort to each piece that is kept, and evaluate it."},
     {HW_PINNED_BLOCKS, NULL,
