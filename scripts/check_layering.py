@@ -15,7 +15,7 @@ def objection(source: Path, header: Path) -> str | None:
     layer, wanted = source.parts[0], header.parts[0]
     if ".." in header.parts:
         return "includes are written from the top of src/"
-    if wanted in ("heapwright.h", "heapwright"):
+    if wanted in ("heapwright.h", "heapwright") or wanted.endswith(".pb-c.h"):
         return None
     if wanted not in LAYERS + CLIENTS:
         return "an include starts with its layer's folder"

@@ -78,6 +78,7 @@ class AtTheDeadline(BusyCase):
                                status=[product.DONE, product.UNREADABLE])
             if done.returncode == product.UNREADABLE:
                 self.assertIn("compact", done.stderr)
-                return self.assert_runs_on(target)
+                # Without threads, workers that always collect starve the one that would answer.
+                return self.assert_runs_on(target) if threaded else self.assertFalse(target.is_traced())
             self.assert_right(json.loads(done.stdout))
         self.fail("no capture was refused")
