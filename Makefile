@@ -30,7 +30,7 @@ test-sanitized:
 bench:
 	@scripts/install-packages build demo test
 	@$(MAKE) all
-	@$(PYTHON) -m bench.run $(ONLY)
+	@$(PYTHON) -m bench $(ONLY)
 
 lint:
 	@scripts/install-packages build lint

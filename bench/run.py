@@ -57,6 +57,7 @@ class Heap:
     gc: float = 0
     census_gc: float = 0
     copy: float = 0
+    copied: float = 0
 
 
 class Command(NamedTuple):
@@ -110,6 +111,8 @@ def plain_copy_seconds(size: int) -> float:
 def measured(heap: Heap) -> Heap:
     total = product.census(heap.pid)["total"]
     heap.objects, heap.size = total["objects"], total["bytes"]
+    # A census keeps the copy, which has the blocks' slack too, and two bits for each of its words.
+    heap.copied = sample(["census", heap.pid]).peak * 32 / 33
     if heap.shape.bulk:
         # In another process, because each heapwright inherits this one's peak memory as its own.
         with ProcessPoolExecutor(1) as other:
@@ -151,7 +154,7 @@ def row(heap: Heap, command: Command) -> str:
     cells += [f"{value / heap.gc:8.2f}" if in_gcs else " " * 8 for value in (result.seconds, result.pause)]
     cells.append(f"{result.peak / MEGABYTE:8.0f}")
     if not heap.small and not heap.shape.bulk:
-        extra = (result.peak - heap.size) / heap.objects
+        extra = (result.peak - heap.copied) / heap.objects
         allowed = 12 + 40 * heap.shape.shared_objects + 4 * heap.shape.edges_into_shared
         cells.append(against(extra, allowed if command.bounded_memory else None))
     return " ".join(cells).rstrip()
