@@ -6,8 +6,11 @@
 #include "runtime/ghc/profiling.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 enum { MAX_PROCEDURE = 64 << 10, CONSTRUCTOR_CODE = 16, LARGEST_TABLE = 48, NEAR = 8 << 10 };
+/* Within this many bytes of code, modules of one name are of one package. */
+enum { VICINITY = 64 << 10 };
 
 typedef struct naming {
     ghc_namer *namer;
@@ -39,6 +42,7 @@ void hw_ghc_release_names(ghc_runtime *ghc) {
     hw_map_clear(&namer->unpacked);
     hw_map_clear(&namer->next_constructors);
     hw_map_clear(&namer->boundaries);
+    hw_map_clear(&namer->packages);
     hw_arena_release(&namer->arena);
 }
 
@@ -196,10 +200,18 @@ static void name_haskell(naming *self, const ghc_symbol *symbol) {
     name_by_profiling(self);
     if (symbol)
         take_own_symbol(self, symbol);
-    else if (!name->binding || !name->package)
+    uint64_t place = name->module ? XXH3_64bits(name->module, strlen(name->module)) + self->address / VICINITY
+                                  : 0,
+             package;
+    bool is_remembered = place && hw_map_get(&self->namer->packages, place, &package);
+    ghc_fill(&name->package, is_remembered ? (const char *)package : NULL);
+    if (!symbol && (!name->binding || !name->package))
         name_by_neighbours(self);
-    if (!name->package)
+    if (!name->package && !is_remembered)
         name_by_position(self);
+    if (place && !is_remembered && name->package)
+        hw_error_free(hw_map_put(&self->namer->packages, place,
+                                 (uintptr_t)hw_arena_string(&self->namer->arena, name->package)));
     if (!name->file && !self->namer->has_advised)
         advise(self);
     if (name->binding && name->module && !name->guessed && !hw_ghc_module_length(name->binding))

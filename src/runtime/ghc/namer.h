@@ -28,6 +28,7 @@ typedef struct ghc_namer {
     hw_map unpacked;          /* by the address of a buffer of provenance */
     hw_map next_constructors; /* by page */
     hw_map boundaries;        /* by the landmark before */
+    hw_map packages;          /* by a module's name and vicinity */
     bool has_advised, has_read_flags;
     uint32_t heap_profile;
     hw_arena arena;
