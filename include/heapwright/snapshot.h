@@ -7,12 +7,14 @@
 typedef struct hw_save_query {
     const char *path; /* "-" is standard output */
     bool compress;    /* with zstd; a path that ends in ".zst" implies it */
+    bool redact;      /* leave out all the program's data, and keep its structure and names */
 } hw_save_query;
 
 typedef struct hw_saved {
     hw_about about;
     const char *path;
     uint64_t bytes; /* written */
+    bool redacted;
 } hw_saved;
 
 /* Says whether such a file could be written, so that no process is paused in vain. */

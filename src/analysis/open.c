@@ -5,6 +5,7 @@
 #include "image/core.h"
 #include "image/loader.h"
 #include "image/symbols.h"
+#include "runtime/import.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -74,7 +75,7 @@ static hw_error *read_core(hw_target *target, const hw_core *core, const hw_opti
     HW_SCOPED_ARRAY hw_ranges lost = {0};
     HW_TRY(hw_ranges_intersect(&plan.windows, &target->image.lost, &lost));
     HW_EACH(range, &lost) { *missed += range->end - range->start; }
-    if (may_be_saved(options) && !target->image.from_snapshot) {
+    if (may_be_saved(options) && !target->image.from_snapshot && !target->image.record.size) {
         HW_TRY(hw_ranges_intersect(&plan.ranges, &target->image.captured, &target->in_use));
         HW_TRY(hw_keep_library_list(&target->image, NULL, &target->in_use));
     }
@@ -123,8 +124,12 @@ static hw_error *explain(hw_target *target, const hw_core *core, hw_error *error
 }
 
 static hw_error *open_file(hw_target *target, const char *path, const hw_options *options) {
-    HW_SCOPED(hw_core_close) hw_core core;
-    HW_TRY(hw_core_open(path, &target->work, options, &target->image, &core));
+    target->image.program = "the program";
+    HW_SCOPED(hw_input_close) hw_input input;
+    HW_TRY(hw_input_open(path, &target->work, &target->image, &input));
+    hw_core core = {.input = input};
+    HW_TRY(hw_is_ghc_debug_snapshot(&input) ? hw_import_ghc_debug(&input, &target->work, &target->image)
+                                            : hw_core_read(&core, &target->work, options, &target->image));
     uint64_t missed = 0;
     hw_error *error = read_core(target, &core, options, &missed);
     if (error)
@@ -155,6 +160,9 @@ static hw_error *open_named(hw_target *target, const char *name, const hw_option
         end++;
     if (!*name)
         return hw_fail(HW_ERROR_USAGE, "the target is empty; give a pid, a program's name or a file");
+    if (!strncmp(name, "unix:", strlen("unix:")) || !strncmp(name, "tcp:", strlen("tcp:")))
+        return hw_fail(HW_ERROR_UNSUPPORTED, "heapwright does not speak to ghc-debug's stub; give the "
+                                             "program's pid, or a snapshot that ghc-debug wrote");
     if (*end || end == name) {
         if (names_a_file(name))
             return open_file(target, name, options);

@@ -1,6 +1,7 @@
 #include "heapwright/snapshot.h"
 
 #include "analysis/answer.h"
+#include "analysis/redact.h"
 #include "image/snapshot.h"
 
 #include <sys/stat.h>
@@ -26,11 +27,15 @@ hw_error *hw_check_save(const hw_save_query *query) {
     return hw_sink_open(path, false, 1, &sink);
 }
 
-static hw_error *write_target(hw_target *target, hw_sink *sink) {
-    hw_image *image = &target->image;
+static hw_error *write_target(hw_target *target, bool redact, hw_sink *sink) {
+    HW_SCOPED(hw_image_release) hw_image redacted = {0};
+    if (redact)
+        HW_TRY(hw_redact(target, &redacted));
+    hw_image *image = redact ? &redacted : &target->image;
     HW_SCOPED_ARRAY hw_ranges heap = {0};
     HW_EACH(space, &target->runtime->heap) { HW_TRY(HW_APPEND(&heap, (hw_range){space->start, space->end})); }
-    hw_snapshot_contents contents = {target->in_use.count ? &target->in_use : &image->captured, &heap};
+    hw_snapshot_contents contents = {target->in_use.count && !redact ? &target->in_use : &image->captured,
+                                     &heap};
     return hw_snapshot_write(image, &contents, &target->work, sink);
 }
 
@@ -42,11 +47,13 @@ hw_error *hw_save(hw_target *target, const hw_save_query *query, hw_saved **out)
     HW_SCOPED(hw_sink_close) hw_sink sink;
     HW_TRY(hw_sink_open(query->path, query->compress || has_suffix(query->path, ".zst"), target->work.jobs,
                         &sink));
-    HW_TRY(write_target(target, &sink));
+    HW_TRY(write_target(target, query->redact, &sink));
     HW_TRY(hw_sink_commit(&sink));
 
     HW_SCOPED_ARENA hw_arena arena = {0};
-    hw_saved saved = {.path = hw_arena_escaped(&arena, query->path, strlen(query->path)), .bytes = sink.size};
+    hw_saved saved = {.path = hw_arena_escaped(&arena, query->path, strlen(query->path)),
+                      .bytes = sink.size,
+                      .redacted = query->redact || target->image.redacted};
     hw_describe_target(target, &arena, &saved.about);
     return hw_finish_answer(&arena, &saved, sizeof saved, out);
 }

@@ -161,11 +161,7 @@ static hw_error *complete_from_files(hw_dump *dump, const hw_options *options, h
     return NULL;
 }
 
-hw_error *hw_core_open(const char *path, hw_work *work, const hw_options *options, hw_image *image,
-                       hw_core *core) {
-    *image = (hw_image){.program = "the program"};
-    core->full_size = 0;
-    HW_TRY(hw_input_open(path, work, image, &core->input));
+hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, hw_image *image) {
     HW_SCOPED(hw_dump_release) hw_dump dump = {0};
     HW_TRY(hw_dump_read(&core->input, image, &dump));
     core->full_size = dump.full_size;
@@ -180,8 +176,6 @@ hw_error *hw_core_open(const char *path, hw_work *work, const hw_options *option
     merge_anonymous_segments(image);
     return NULL;
 }
-
-void hw_core_close(hw_core *core) { hw_input_close(&core->input); }
 
 static bool is_in_core(const hw_input *input, const uint8_t *bytes) {
     return (uintptr_t)bytes - (uintptr_t)input->bytes < input->size;

@@ -10,10 +10,8 @@ typedef struct hw_core {
     uint64_t full_size; /* by its headers; more than the input has if it is truncated */
 } hw_core;
 
-/* Fills an empty image, which outlives the core. Close the core whether or not this fails. */
-hw_error *hw_core_open(const char *path, hw_work *work, const hw_options *options, hw_image *image,
-                       hw_core *core);
-void hw_core_close(hw_core *core);
+/* Fills the image from the core's input. */
+hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, hw_image *image);
 
 /* Makes one segment of `window`, with zeros where the core has nothing. Little or nothing is copied. */
 hw_error *hw_core_join(const hw_core *core, hw_image *image, hw_range window);

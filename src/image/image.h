@@ -82,6 +82,7 @@ typedef struct hw_image {
     const char *program;
     hw_blob command_line; /* arguments, each ended by NUL */
     hw_blob auxiliary;    /* the kernel's vector of facts for the loader */
+    hw_blob record;       /* for its runtime, where the image lacks the tables and code to work from */
     uint64_t time;        /* of the capture, in seconds since 1970; 0 if unknown */
     const char *caveat;   /* what the core lacked that this snapshot was made from */
     uint64_t resident;

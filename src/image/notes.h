@@ -1,4 +1,4 @@
-/* ELF notes, from bytes that may be anything. */
+/* ELF notes: reading them from bytes that may be anything, and writing the contents of ours. */
 #ifndef HW_IMAGE_NOTES_H
 #define HW_IMAGE_NOTES_H
 
@@ -6,6 +6,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 typedef struct hw_notes {
     const uint8_t *at;
@@ -37,5 +38,10 @@ static inline bool hw_next_note(hw_notes *notes, hw_note *note) {
 static inline bool hw_note_is(const hw_note *note, const char *owner) {
     return note->owner_size == strlen(owner) + 1 && !memcmp(note->owner, owner, note->owner_size);
 }
+
+/* NULL becomes the empty string. */
+static inline void hw_put_string(FILE *out, const char *text) { fprintf(out, "%s%c", text ? text : "", 0); }
+
+#define HW_PUT_WORDS(out, ...) fwrite((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}), 1, out)
 
 #endif

@@ -20,6 +20,7 @@ typedef enum hw_snapshot_note {
     HW_NOTE_RESIDENT,
     HW_NOTE_SYMBOLS,
     HW_NOTE_CHECKSUM,
+    HW_NOTE_RECORD,
 } hw_snapshot_note;
 
 enum { HW_SNAPSHOT_REDACTED = 1, HW_SNAPSHOT_RESIDENCY = 2 };

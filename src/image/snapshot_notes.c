@@ -13,21 +13,11 @@ static void pad(FILE *out) {
     }
 }
 
-static void put_word(const writer *self, uint64_t word) { fwrite(&word, sizeof word, 1, self->out); }
-static void put_string(const writer *self, const char *text) {
-    fprintf(self->out, "%s%c", text ? text : "", 0);
-}
-
-static void put_words(const writer *self, const uint64_t *words, size_t count) {
-    fwrite(words, sizeof *words, count, self->out);
-}
-#define PUT_WORDS(self, ...) put_words(self, (uint64_t[]){__VA_ARGS__}, HW_COUNT(((uint64_t[]){__VA_ARGS__})))
-
 static void begin_note(writer *self, const char *owner, uint32_t type) {
     self->header = ftell(self->out);
     fwrite(&(Elf64_Nhdr){.n_namesz = (uint32_t)strlen(owner) + 1, .n_type = type}, sizeof(Elf64_Nhdr), 1,
            self->out);
-    put_string(self, owner);
+    hw_put_string(self->out, owner);
     pad(self->out);
     self->body = ftell(self->out);
 }
@@ -70,38 +60,38 @@ static void put_files(writer *self, const hw_image *image) {
     uint64_t count = 0;
     HW_EACH(mapping, &image->mappings) { count += !!mapping->path; }
     begin_note(self, "CORE", NT_FILE);
-    PUT_WORDS(self, count, HW_PAGE);
+    HW_PUT_WORDS(self->out, count, HW_PAGE);
     HW_EACH(mapping, &image->mappings) {
         if (mapping->path)
-            PUT_WORDS(self, mapping->start, mapping->end, mapping->file_offset / HW_PAGE);
+            HW_PUT_WORDS(self->out, mapping->start, mapping->end, mapping->file_offset / HW_PAGE);
     }
     HW_EACH(mapping, &image->mappings) {
         if (mapping->path)
-            put_string(self, mapping->path);
+            hw_put_string(self->out, mapping->path);
     }
     end_note(self);
 }
 
 static void put_summary(writer *self, const hw_image *image) {
     begin_note(self, HW_SNAPSHOT_OWNER, HW_NOTE_SNAPSHOT);
-    PUT_WORDS(self, HW_SNAPSHOT_VERSION,
-              (uint64_t)image->redacted * HW_SNAPSHOT_REDACTED |
-                  (uint64_t)image->has_residency * HW_SNAPSHOT_RESIDENCY,
-              image->time, image->resident);
-    put_string(self, hw_version());
-    put_string(self, image->program);
-    put_string(self, image->caveat);
+    HW_PUT_WORDS(self->out, HW_SNAPSHOT_VERSION,
+                 (uint64_t)image->redacted * HW_SNAPSHOT_REDACTED |
+                     (uint64_t)image->has_residency * HW_SNAPSHOT_RESIDENCY,
+                 image->time, image->resident);
+    hw_put_string(self->out, hw_version());
+    hw_put_string(self->out, image->program);
+    hw_put_string(self->out, image->caveat);
     end_note(self);
 }
 
 static void put_mappings(writer *self, const hw_image *image) {
     begin_note(self, HW_SNAPSHOT_OWNER, HW_NOTE_MAPPINGS);
     HW_EACH(mapping, &image->mappings) {
-        PUT_WORDS(self, mapping->start, mapping->end, mapping->file_offset,
-                  hw_mapping_flags(mapping) | (mapping->shared ? HW_MAPPING_SHARED : 0), mapping->resident,
-                  mapping->anonymous, mapping->lazy, mapping->swapped);
-        put_string(self, mapping->path);
-        put_string(self, mapping->label);
+        HW_PUT_WORDS(self->out, mapping->start, mapping->end, mapping->file_offset,
+                     hw_mapping_flags(mapping) | (mapping->shared ? HW_MAPPING_SHARED : 0), mapping->resident,
+                     mapping->anonymous, mapping->lazy, mapping->swapped);
+        hw_put_string(self->out, mapping->path);
+        hw_put_string(self->out, mapping->label);
     }
     end_note(self);
 }
@@ -109,12 +99,12 @@ static void put_mappings(writer *self, const hw_image *image) {
 static void put_modules(writer *self, hw_image *image, const hw_saved_module *saved) {
     begin_note(self, HW_SNAPSHOT_OWNER, HW_NOTE_MODULES);
     HW_EACH(module, &image->modules) {
-        PUT_WORDS(self, module->range.start, module->range.end, module->bias, module->data.start,
-                  module->data.end, module->zeroed.start, module->zeroed.end,
-                  module->is_executable ? HW_MODULE_EXECUTABLE : 0, saved->offset, saved->file.size,
-                  saved->debug_offset, saved->debug_file.size);
-        put_string(self, module->path);
-        put_string(self, hw_build_id(image, module, &image->arena));
+        HW_PUT_WORDS(self->out, module->range.start, module->range.end, module->bias, module->data.start,
+                     module->data.end, module->zeroed.start, module->zeroed.end,
+                     module->is_executable ? HW_MODULE_EXECUTABLE : 0, saved->offset, saved->file.size,
+                     saved->debug_offset, saved->debug_file.size);
+        hw_put_string(self->out, module->path);
+        hw_put_string(self->out, hw_build_id(image, module, &image->arena));
         saved++;
     }
     end_note(self);
@@ -123,8 +113,8 @@ static void put_modules(writer *self, hw_image *image, const hw_saved_module *sa
 static void put_threads(writer *self, const hw_image *image) {
     begin_note(self, HW_SNAPSHOT_OWNER, HW_NOTE_THREADS);
     HW_EACH(thread, &image->threads) {
-        put_word(self, thread->registers.known);
-        put_word(self, thread->left_asleep ? HW_THREAD_LEFT_ASLEEP : 0);
+        HW_PUT_WORDS(self->out, thread->registers.known);
+        HW_PUT_WORDS(self->out, thread->left_asleep ? HW_THREAD_LEFT_ASLEEP : 0);
     }
     end_note(self);
 }
@@ -142,5 +132,6 @@ void hw_write_notes(FILE *out, hw_image *image, const hw_saved_module *modules, 
     put_note(&self, HW_SNAPSHOT_OWNER, HW_NOTE_CAPTURED, captured->at, captured->count * sizeof(hw_range));
     put_note(&self, HW_SNAPSHOT_OWNER, HW_NOTE_RESIDENT, image->resident_pages.at,
              image->resident_pages.count * sizeof(hw_range));
+    put_note(&self, HW_SNAPSHOT_OWNER, HW_NOTE_RECORD, image->record.bytes, image->record.size);
     put_note(&self, HW_SNAPSHOT_OWNER, HW_NOTE_SYMBOLS, image->symbol_map, image->symbol_map_size);
 }

@@ -187,6 +187,8 @@ hw_error *hw_snapshot_read(const hw_input *input, const hw_dump *dump, hw_work *
     }
     note = note_of(dump, HW_NOTE_COMMAND_LINE);
     image->command_line = (hw_blob){note.bytes, note.size};
+    note = note_of(dump, HW_NOTE_RECORD);
+    image->record = (hw_blob){note.bytes, note.size};
     note = note_of(dump, HW_NOTE_SYMBOLS);
     image->symbol_map = (const char *)note.bytes;
     image->symbol_map_size = note.size;

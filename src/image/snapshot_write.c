@@ -129,7 +129,7 @@ static hw_error *add_memory(layout *self, const hw_snapshot_contents *contents) 
     HW_EACH(range, contents->ranges) { HW_TRY(HW_APPEND(&wanted, *range)); }
     HW_EACH(mapping, &image->mappings) {
         const hw_module *module = hw_module_at(image, mapping->start);
-        if (module && hw_module_owns(module, mapping) && !image->redacted)
+        if (module && hw_module_owns(module, mapping))
             HW_TRY(HW_APPEND(&wanted, (hw_range){mapping->start, mapping->end}));
     }
     hw_ranges_merge(&wanted);

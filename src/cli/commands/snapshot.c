@@ -8,7 +8,8 @@
 
 static hw_save_query query_of(const cli_invocation *invocation) {
     return (hw_save_query){.path = cli_text(invocation, "output"),
-                           .compress = cli_setting_of(invocation, "compress")};
+                           .compress = cli_setting_of(invocation, "compress"),
+                           .redact = cli_setting_of(invocation, "redact")};
 }
 
 static hw_error *ask(hw_target *target, const cli_invocation *invocation, void **answer) {
@@ -39,6 +40,7 @@ static int run(const cli_invocation *given) {
 static const cli_option OPTIONS[] = {
     {"output", CLI_TEXT, "FILE", "where to write; FILE.zst is compressed, and - is standard output", 'o'},
     {"compress", CLI_FLAG, NULL, "compress with zstd, whatever the name", 0},
+    {"redact", CLI_FLAG, NULL, "leave out all values; keep structure and names", 0},
     {0},
 };
 
@@ -48,7 +50,8 @@ const cli_command cli_snapshot = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Save a self-contained copy, to examine later or elsewhere.",
-    .examples = "snapshot 4242 -o shop.heap.zst\nsnapshot core -o shop.heap --exe ./shop",
+    .examples = "snapshot 4242 -o shop.heap.zst\nsnapshot core -o shop.heap --exe ./shop\nsnapshot 4242 "
+                "--redact -o report.heap.zst",
     .options = OPTIONS,
     .run = run,
 };

@@ -1,5 +1,6 @@
 /* The runtime's own closures and frames, told apart with no symbols. */
 #include "runtime/ghc/namer.h"
+#include "runtime/ghc/record.h"
 
 #include <inttypes.h>
 
@@ -86,6 +87,11 @@ static const char *builtin_name(ghc_namer *namer, const ghc_info *info, hw_arena
 }
 
 bool hw_ghc_name_builtin(ghc_namer *namer, const ghc_info *info, hw_arena *arena, ghc_code_name *name) {
+    if (namer->ghc->record) {
+        if (!hw_ghc_recorded_name(namer->ghc, info->address, arena, name))
+            *name = (ghc_code_name){.name = FRAMES[info->type], .in_runtime = FRAMES[info->type]};
+        return name->name;
+    }
     name->name = builtin_name(namer, info, arena);
     name->in_runtime = name->name;
     return name->name;

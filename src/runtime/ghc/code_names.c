@@ -4,6 +4,7 @@
 #include "image/debug.h"
 #include "image/symbols.h"
 #include "runtime/ghc/profiling.h"
+#include "runtime/ghc/record.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -241,6 +242,10 @@ static void name_foreign(const naming *self, const hw_symbol *symbol) {
 }
 
 void hw_ghc_name_code(ghc_runtime *ghc, uint64_t address, hw_arena *arena, ghc_code_name *name) {
+    if (ghc->record) {
+        hw_ghc_recorded_name(ghc, address, arena, name);
+        return;
+    }
     *name = (ghc_code_name){0};
     naming self = {.namer = hw_ghc_namer(ghc), .address = address, .arena = arena, .name = name};
     hw_symbol symbol;
@@ -276,6 +281,10 @@ void hw_ghc_name_code(ghc_runtime *ghc, uint64_t address, hw_arena *arena, ghc_c
 }
 
 void hw_ghc_find_provenance(ghc_runtime *ghc, uint64_t info, hw_arena *arena, ghc_code_name *name) {
+    if (ghc->record) {
+        hw_ghc_recorded_name(ghc, info, arena, name);
+        return;
+    }
     *name = (ghc_code_name){0};
     ghc_namer *namer = hw_ghc_namer(ghc);
     ghc_code_file *file = namer ? file_at(namer, info) : NULL;

@@ -91,6 +91,8 @@ static inline uint64_t ghc_follow(const ghc_runtime *ghc, uint64_t pointer) {
 
 /* identify.c: the release and the way, from the code near `runtime_code`. */
 hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code);
+/* Sets the release and the way from their names, which must outlive the runtime. */
+hw_error *hw_ghc_take_build(ghc_runtime *ghc, const char *version, const char *way);
 
 /* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64. */
 const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at);
@@ -100,6 +102,9 @@ bool hw_ghc_find_heap(ghc_runtime *ghc);
 hw_error *hw_ghc_find_capabilities(ghc_runtime *ghc);
 hw_error *hw_ghc_locate(ghc_runtime *ghc);
 
+/* ops.c: makes the heap the runtime's one space. */
+hw_error *hw_ghc_open_heap(ghc_runtime *ghc);
+
 /* capture.c */
 hw_moment hw_ghc_moment(hw_runtime *runtime);
 hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan);
@@ -108,6 +113,8 @@ bool hw_ghc_is_linker_memory(const ghc_runtime *ghc, const hw_mapping *mapping);
 
 /* roots.c, running.c */
 hw_error *hw_ghc_list_roots(ghc_runtime *ghc);
+hw_error *hw_ghc_add_thread(ghc_runtime *ghc, uint64_t thread);
+hw_error *hw_ghc_add_weak_pointer(ghc_runtime *ghc, uint64_t weak);
 hw_error *hw_ghc_recover_running(ghc_runtime *ghc);
 
 /* facts.c */

@@ -70,15 +70,9 @@ static bool way_has(const char *way, const char *part) {
     return false;
 }
 
-hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code) {
-    const hw_image *image = ghc->base.image;
-    const char *version = value_near(image, &runtime_code, "GHC version", is_version);
-    const char *way = version ? value_near(image, &runtime_code, "RTS way", is_way) : NULL;
-    if (!way)
-        return hw_fail(HW_ERROR_TARGET, "%s has a GHC heap, but its code does not say which GHC built it",
-                       image->program);
-    ghc->base.version = hw_arena_string(&ghc->base.arena, version);
-    ghc->way = hw_arena_string(&ghc->base.arena, way);
+hw_error *hw_ghc_take_build(ghc_runtime *ghc, const char *version, const char *way) {
+    ghc->base.version = version;
+    ghc->way = way;
     ghc->threaded = way_has(way, "thr");
     ghc->profiled = way_has(way, "p");
     ghc->debugging = way_has(way, "debug");
@@ -86,12 +80,24 @@ hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code) {
 
     char *minor;
     unsigned major = (unsigned)strtoul(version, &minor, 10);
-    ghc->release = hw_ghc_release(major, (unsigned)strtoul(minor + 1, NULL, 10));
+    ghc->release = hw_ghc_release(major, (unsigned)strtoul(minor + !!*minor, NULL, 10));
     if (!ghc->release)
         return hw_fail(
             HW_ERROR_TARGET,
             "%s was built by GHC %s, which is not supported; the manual lists the releases that are",
-            image->program, version);
+            ghc->base.image->program, version);
+    return NULL;
+}
+
+hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code) {
+    const hw_image *image = ghc->base.image;
+    const char *version = value_near(image, &runtime_code, "GHC version", is_version);
+    const char *way = version ? value_near(image, &runtime_code, "RTS way", is_way) : NULL;
+    if (!way)
+        return hw_fail(HW_ERROR_TARGET, "%s has a GHC heap, but its code does not say which GHC built it",
+                       image->program);
+    HW_TRY(hw_ghc_take_build(ghc, hw_arena_string(&ghc->base.arena, version),
+                             hw_arena_string(&ghc->base.arena, way)));
 
     ghc_info blackhole;
     if (!ghc_info_at(ghc, NULL, ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_BLACKHOLE_INFO),

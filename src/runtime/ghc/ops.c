@@ -4,12 +4,16 @@
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/profiling.h"
+#include "runtime/ghc/record.h"
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 #include "runtime/ghc/values/values.h"
 
 static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
     ghc_runtime *ghc = ghc_of(runtime);
+    *recognised = runtime->image->record.size;
+    if (*recognised)
+        return hw_ghc_recognise_record(ghc);
     if (!hw_ghc_find_heap(ghc))
         return NULL;
     *recognised = true;
@@ -28,13 +32,22 @@ static void release(hw_runtime *runtime) {
     hw_map_clear(&ghc->unyielding);
 }
 
-static hw_error *list_spaces(ghc_runtime *ghc) {
+hw_error *hw_ghc_open_heap(ghc_runtime *ghc) {
     hw_runtime *runtime = &ghc->base;
     const uint8_t *heap = hw_image_at(runtime->image, ghc->heap.start, ghc->heap.end - ghc->heap.start);
     if (!heap)
         return hw_fail(HW_ERROR_TARGET, "the heap of %s is missing", runtime->image->program);
     ghc->heap_bytes = heap;
-    HW_TRY(HW_APPEND(&runtime->heap, (hw_segment){ghc->heap.start, ghc->heap.end, (uint8_t *)heap}));
+    runtime->granule_shift = 3;
+    runtime->pointer_mask = ~GHC_TAG_MASK;
+    runtime->header_is_key = true;
+    runtime->far_field = (uint32_t)ghc->extra_header + GHC_STACK_SP;
+    return HW_APPEND(&runtime->heap, (hw_segment){ghc->heap.start, ghc->heap.end, (uint8_t *)heap});
+}
+
+static hw_error *list_spaces(ghc_runtime *ghc) {
+    hw_runtime *runtime = &ghc->base;
+    HW_TRY(hw_ghc_open_heap(ghc));
     HW_EACH(segment, &runtime->image->segments) {
         const hw_mapping *mapping = hw_mapping_at(runtime->image, segment->start);
         bool is_data = mapping && !mapping->executable && hw_module_at(runtime->image, segment->start);
@@ -51,10 +64,6 @@ static hw_error *open_image(hw_runtime *runtime) {
         return hw_fail(HW_ERROR_TARGET, "%s was %s", runtime->image->program, moment.reason);
     ghc->collecting = moment.quality == HW_MOMENT_COLLECTING;
 
-    runtime->granule_shift = 3;
-    runtime->pointer_mask = ~GHC_TAG_MASK;
-    runtime->header_is_key = true;
-    runtime->far_field = (uint32_t)ghc->extra_header + GHC_STACK_SP;
     runtime->forwards = ghc->collecting;
     HW_TRY(list_spaces(ghc));
     HW_TRY(hw_ghc_list_roots(ghc));
@@ -100,5 +109,6 @@ const hw_runtime_ops hw_ghc_ops = {
     .name_kind = hw_ghc_name_kind,
     .labels = &hw_ghc_labels,
     .values = &hw_ghc_values,
+    .redact = &hw_ghc_redact,
     .ledger = &hw_ghc_ledger,
 };

@@ -23,7 +23,7 @@ static bool is_unlisted(lister *lists, uint64_t closure) {
            hw_bit_claim(lists->listed, (closure - heap.start) / LISTED_GRANULE);
 }
 
-static hw_error *add_thread(ghc_runtime *ghc, uint64_t thread) {
+hw_error *hw_ghc_add_thread(ghc_runtime *ghc, uint64_t thread) {
     uint64_t id = hw_ghc_thread_id(ghc, thread);
     bool is_bound = ghc_field(ghc, thread, ghc->release->thread.bound);
     if (is_bound && (!ghc->main_thread || id < hw_ghc_thread_id(ghc, ghc->main_thread)))
@@ -38,13 +38,13 @@ static hw_error *add_threads(lister *lists, uint64_t first) {
     for (uint64_t thread = ghc_follow(ghc, first); is_unlisted(lists, thread);
          thread = ghc_follow(ghc, ghc_field(ghc, thread, GHC_TSO_GLOBAL_LINK))) {
         if (!hw_ghc_is_finished(ghc, thread))
-            HW_TRY(add_thread(ghc, thread));
+            HW_TRY(hw_ghc_add_thread(ghc, thread));
     }
     return NULL;
 }
 
 /* The key holds the weak pointer, its value and its finalizer. A static key never dies. */
-static hw_error *add_weak_pointer(ghc_runtime *ghc, uint64_t weak) {
+hw_error *hw_ghc_add_weak_pointer(ghc_runtime *ghc, uint64_t weak) {
     uint64_t key = hw_ghc_resolve(ghc, ghc_field(ghc, weak, GHC_WEAK_KEY));
     uint64_t held[] = {weak, ghc_field(ghc, weak, GHC_WEAK_VALUE), ghc_field(ghc, weak, GHC_WEAK_FINALIZER)};
     uint64_t holder = hw_range_has(ghc->heap, key) ? key : 0;
@@ -60,7 +60,7 @@ static hw_error *add_weak_pointers(lister *lists, uint64_t first) {
          weak = ghc_follow(ghc, ghc_field(ghc, weak, GHC_WEAK_LINK))) {
         ghc_closure_type type = ghc_type_of(ghc, weak);
         if (type == GHC_WEAK)
-            HW_TRY(add_weak_pointer(ghc, weak));
+            HW_TRY(hw_ghc_add_weak_pointer(ghc, weak));
         else if (type != GHC_CONSTR) /* which a finalized one is */
             break;
     }

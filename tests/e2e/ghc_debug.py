@@ -1,0 +1,69 @@
+"""ghc-debug's snapshot format, apart from the product: writes a small one, and lists a real one's statics."""
+
+import io
+import struct
+from collections import Counter
+
+HEAP = 0x4200004000
+CELL_INFO, END_INFO, END = 0x401018, 0x401038, 0x500000
+CELL = 24
+
+
+def _blob(contents: bytes) -> bytes:
+    return struct.pack(">I", len(contents)) + contents
+
+
+def _pointer(address: int) -> bytes:
+    return struct.pack("<Q", address)
+
+
+def list_snapshot(cells: int, short_version: bool = False) -> bytes:
+    """A list of so many cells of Main.Cell. Release 0.5 wrote the short version."""
+    words = memoryview(heap := bytearray(-(-cells * CELL // 4096) * 4096)).cast("Q")
+    for index in range(cells):
+        words[3 * index], words[3 * index + 1] = CELL_INFO, HEAP + CELL * (index - 1) + 1 if index else END + 2
+    blocks = [b"\0\0" + _pointer(HEAP + at) + _blob(heap[at:at + 4096]) for at in range(0, len(heap), 4096)]
+    one = struct.pack(">H", 1)
+    records = [(1, b"", struct.pack(">II", 906, 7) + (b"" if short_version else b"\0\1")),
+               (14, b"", b"".join([struct.pack(">Q", len(blocks)), *blocks])),
+               (4, b"", struct.pack(">Q", 1) + _pointer(HEAP + CELL * (cells - 1))),
+               (5, one + _pointer(END), _blob(_pointer(END_INFO) + bytes(8)))]
+    for info, table, name in (CELL_INFO, (1, 1, 5, 0), "Cell"), (END_INFO, (0, 1, 3, 1), "End"):
+        records.append((6, one + _pointer(info), _blob(struct.pack("<4I", *table))))
+        records.append((11, _pointer(info), b"".join(struct.pack(">Q", len(part)) + part.encode()
+                                                     for part in ("main", "Main", name))))
+    return b"".join([struct.pack(">IQ", 0, len(records)),
+                     *(_blob(struct.pack(">I", number) + asked) + answer for number, asked, answer in records)])
+
+
+def static_constructors(snapshot: bytes) -> Counter[str]:
+    """How many static closures the file has of each "package:Module:Name"."""
+    stream = io.BytesIO(snapshot[4:])
+
+    def number(size: int) -> int:
+        return int.from_bytes(stream.read(size), "big")
+
+    def blob() -> bytes:
+        return stream.read(number(4))
+
+    headers, names = [], {}
+    for _ in range(number(8)):
+        request = blob()
+        match request[3]:
+            case 1:
+                stream.read(10)
+            case 4 | 9:
+                stream.read(8 * number(8))
+            case 5:
+                headers.append(blob()[:8])
+            case 6 | 7 | 16:
+                blob()
+            case 11:
+                names[request[4:]] = ":".join(stream.read(number(8)).decode() for _ in range(3))
+            case 12:
+                [blob() for _ in range(number(4))]
+            case 14 | 15:
+                [(stream.read(10), blob()) for _ in range(number(8) if request[3] == 14 else 1)]
+            case 17:
+                stream.read(8 * number(1))
+    return Counter(names[header] for header in headers if header in names)
