@@ -1,12 +1,14 @@
-"""Measures the explorer's start and clicks on 40 million objects: python3 -m bench.explore [MEGABYTES]"""
+"""Measures the explorer's start and clicks on 40 million objects: python3 -m bench.explore"""
 
 import re
 import sys
 import time
 from pathlib import Path
 
-from bench.run import BUILD_PATIENCE, against, describe, heaps
+from bench.run import BUILD_PATIENCE, SHAPES, against
+from tests.harness import build
 from tests.harness.explorer import Explorer
+from tests.harness.process import Target
 
 # A wide heap, and one as deep as any can be.
 MEGABYTES = {"maps": 1100, "list": 800}
@@ -23,25 +25,29 @@ def click(explorer: Explorer, questions: list[str], what: str | None) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
+def measure(name: str, pid: int) -> None:
+    start = time.perf_counter()
+    with Explorer(pid, patience=BUILD_PATIENCE) as explorer:
+        seconds = time.perf_counter() - start
+        peak, = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{explorer.pid}/status").read_text())
+        paths = explorer.ask("paths", SHAPES[name].what)
+        print(f"explore {name}: {paths['total']['bytes'] / 1e6:.0f} MB, {paths['total']['objects']:,} objects,"
+              f" started in {seconds:.1f} s, peak {int(peak) * 1024 / 1e6:.0f} MB")
+        clicks = {"a type": (["paths", "matches"], SHAPES[name].what),
+                  "a kind": (["paths", "matches"], "CONSTR"),
+                  "the top of the tree": (["dominated"], None),
+                  "the largest object": (OBJECT_VIEW, explorer.ask("dominated")["rows"][0]["address"]),
+                  "the deepest object": (OBJECT_VIEW, paths["paths"][0]["steps"][-1]["address"])}
+        for title, (questions, what) in clicks.items():
+            print(f"  {title:20} {against(click(explorer, questions, what), CLICK_MS)}", flush=True)
+
+
 def main() -> None:
+    program = build.haskell(build.ROOT / "bench/Heaps.hs", "-threaded")
     for name, megabytes in MEGABYTES.items():
-        for heap in heaps([name], [int(sys.argv[1]) if sys.argv[1:] else megabytes]):
-            start = time.perf_counter()
-            with Explorer(heap.pid, patience=BUILD_PATIENCE) as explorer:
-                seconds = time.perf_counter() - start
-                peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{explorer.pid}/status").read_text())
-                print(f"explore, {describe(heap)}; started in {seconds:.1f} s,"
-                      f" peak {int(*peak) * 1024 / 1e6:.0f} MB")
-                what = heap.shape.what
-                deepest = explorer.ask("paths", what)["paths"][0]["steps"][-1]["address"]
-                largest = explorer.ask("dominated")["rows"][0]["address"]
-                clicks = {"a type": (["paths", "matches"], what), "a kind": (["paths", "matches"], "CONSTR"),
-                          "the top of the tree": (["dominated"], None),
-                          "the largest object": (OBJECT_VIEW, largest),
-                          "the deepest object": (OBJECT_VIEW, deepest)}
-                for title, (questions, subject) in clicks.items():
-                    taken = click(explorer, questions, subject)
-                    print(f"  {title:20} {against(taken, CLICK_MS)}", flush=True)
+        with Target(program, name, str(megabytes)) as target:
+            target.read_numbers(BUILD_PATIENCE)
+            measure(name, target.pid)
 
 
 if __name__ == "__main__":

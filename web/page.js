@@ -26,6 +26,14 @@ function known(question, what = "") {
 }
 
 /**
+ * A raw word or an SQL integer may have more digits than a number holds.
+ * @param {string} _ @param {unknown} value @param {{source: string}} [context]
+ */
+function keepDigits(_, value, context) {
+  return Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? `≈${value}` : value;
+}
+
+/**
  * @template {keyof Answers} Q
  * @param {Q} question
  * @returns {Promise<Answers[Q]>}
@@ -40,7 +48,7 @@ async function ask(question, what = "", offset = 0) {
       throw new Error("heapwright no longer answers. Start “heapwright explore” again.");
     });
     if (!response.ok) throw new Error(await response.text());
-    ANSWERS.set(key, await response.json());
+    ANSWERS.set(key, JSON.parse(await response.text(), keepDigits));
   }
   const answer = ANSWERS.get(key);
   if (answer.error) throw new Error(answer.error);

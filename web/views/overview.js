@@ -1,6 +1,8 @@
 // The first screen: findings, the ledger, and the way into each other view.
 
-const OVERVIEW_TYPES = 8;
+const OVERVIEW_TYPES = 8, HOLDERS_TITLE = "What holds the memory";
+/** @type {Record<string, string>} */
+const RUNTIMES = { ghc: "GHC", ddc: "DDC", mercury: "Mercury", statepoint: "LLVM" };
 
 /** @param {Finding} finding @param {number} index */
 function findingOf(finding, index) {
@@ -41,7 +43,7 @@ function tilesOf({ target, total, guessed, resident, collections, settings, thre
       [plural(total.objects, "object"), guessed?.bytes && `, ${sizeText(guessed.bytes)} held by guess`]),
     tile("Threads", countText(threads.total), target.signal ? `ended by signal ${target.signal}` : target.state),
     collections.length && tile("Collections", countText(runs), collections.length > 1 && `${countText(collections[collections.length - 1])} major`),
-    titled(tile("Runtime", `${target.runtime.toUpperCase()} ${target.version ?? ""}`, flags),
+    titled(tile("Runtime", `${RUNTIMES[target.runtime] ?? target.runtime} ${target.version ?? ""}`, flags),
       settings.map(({ name, value }) => `${name} ${value}`).join("\n")));
 }
 
@@ -50,8 +52,11 @@ VIEWS.overview = {
   async render() {
     const overview = await ask("overview");
     const { findings } = overview;
-    const memory = known("memory"), retained = known("retained"), census = known("census", "constructor"), threads = known("threads");
+    const memory = known("memory"), census = known("census", "constructor"), threads = known("threads");
     const stuck = threads?.deadlocks.reduce((sum, each) => sum + each.count + each.behind, 0);
+    const holders = await ask("retained").then(
+      (retained) => card(HOLDERS_TITLE, link("", urlOf("retained"), "All holders →"), chartOf(topHolder(retained), [], "treemap", 336)),
+      (error) => card(HOLDERS_TITLE, "", remark(error.message)));
     return [
       tilesOf(overview),
       stuck && link("banner", urlOf("threads"), el("b", "", "Deadlock "), `${plural(stuck, "thread")} can never go on. See who waits for whom →`),
@@ -60,7 +65,7 @@ VIEWS.overview = {
         div("column",
           findings && card("Findings", "", findings.length ? findings.map(findingOf) : remark("No known cause of growth was found."),
             omitted(overview.omitted_findings ?? 0, "finding")),
-          retained && card("What holds the memory", link("", urlOf("retained"), "All holders →"), chartOf(topHolder(retained), [], "treemap", 336))),
+          holders),
         div("column",
           memory && ledgerOf(memory),
           census && card("What fills it", link("", urlOf("census"), "All types →"),

@@ -80,9 +80,9 @@ function deadlockCard(deadlock) {
 /** @param {Frame} frame @returns {Content} */
 function frameRows(frame) {
   const place = frame.file && frame.file + (frame.line ? `:${frame.line}` : "");
-  const names = cliqueOf(frame.clique ?? [frame.name ?? ""]);
+  const names = frame.clique ?? [frame.name ?? ""];
   return [
-    row(span("cell", span("level dim", countText(frame.level)), span(frame.native ? "name dim" : "name", names), frame.uncertain && span("badge", "uncertain"),
+    row(span("cell", span("level dim", countText(frame.level)), titled(span(frame.native ? "name dim" : "name", cliqueOf(names)), names.join("\n")), frame.uncertain && span("badge", "uncertain"),
       frame.count > 1 && span("badge", `×${countText(frame.count)}`), span("dim clipped", frame.remark)), span("dim", place)),
     frame.locals?.map((local) => row(span("cell", span("level"), span("dim", `${local.name ?? local.location ?? "local"} =`),
       span("preview clipped", local.preview ?? local.value ?? local.note), span("dim", local.type)))),
@@ -116,7 +116,7 @@ VIEWS.threads = {
       what ? subjectOf(what, link("up", urlOf("threads"), "All threads ↑")) : subjectOf(plural(total, "thread"), `in ${plural(groups.length + omitted_groups, "group")} of equal stacks`),
       stalls.map((stall) => div("banner", el("b", "", "Stalled "), `${stall.summary} ${stall.remedy}`)),
       deadlocks.length && div("columns", deadlocks.map(deadlockCard)),
-      div(what ? "column" : "columns", groups.map(groupCard)),
+      div(groups.length > 2 ? "columns" : "column", groups.map(groupCard)),
       omitted(omitted_groups, "group"),
     ];
   },
