@@ -29,7 +29,10 @@ static void name_native(hw_runtime *runtime, uint64_t pc, hw_arena *arena, hw_fr
         names->name = ops->demangle ? ops->demangle(names->plain, arena) : NULL;
         names->name = names->name ? names->name : names->plain;
         hw_source source;
-        if (hw_source_at(runtime->image, pc, &source) && source.file) {
+        /* A system library's name says more than its lines do, and its debug file is slow to unpack. */
+        bool is_system =
+            module && !fnmatch("?(/usr)/lib?(64)/*", module->path, FNM_EXTMATCH) && !module->is_executable;
+        if (!is_system && hw_source_at(runtime->image, pc, &source) && source.file) {
             names->file = hw_arena_escaped(arena, source.file, strlen(source.file));
             names->line = source.line;
         }

@@ -2,8 +2,8 @@
 
 #include "runtime/ghc/threads.h"
 
-bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at, const uint8_t *end,
-                  ghc_frame *frame) {
+HW_INLINE bool decode_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at,
+                            const uint8_t *end, ghc_frame *frame) {
     uint64_t available = (uint64_t)(end - at) / GHC_WORD;
     if (!available || !ghc_info_at(ghc, recent, hw_load64(at), &frame->info) ||
         !ghc_is_frame(frame->info.type))
@@ -25,6 +25,11 @@ bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8
     return frame->words <= available;
 }
 
+bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at, const uint8_t *end,
+                  ghc_frame *frame) {
+    return decode_frame(ghc, recent, at, end, frame);
+}
+
 void hw_ghc_scan_frame(const ghc_frame *frame, hw_scan *scan) {
     if (frame->function)
         hw_scan_pointers(scan, frame->function, 1, 0);
@@ -32,11 +37,40 @@ void hw_ghc_scan_frame(const ghc_frame *frame, hw_scan *scan) {
     hw_scan_static(scan, ghc_srt(&frame->info));
 }
 
+/* The frames right after this one that return to the same place, as deep recursion leaves them. */
+static uint64_t count_repeats(const ghc_frame *frame, const uint8_t *end) {
+    const uint64_t size = frame->words * GHC_WORD, info = frame->info.address;
+    uint64_t count = 0;
+    if (frame->info.type == GHC_RET_SMALL)
+        for (const uint8_t *at = frame->at + size; (uint64_t)(end - at) >= size && hw_load64(at) == info;
+             at += size)
+            count++;
+    return count;
+}
+
+/* Repeats the spans from `first` on, each time a frame further. */
+static void repeat_spans(hw_scan *scan, size_t first, uint64_t size, uint64_t repeats) {
+    size_t each = scan->spans.count - first;
+    if (!HW_RESERVE(&scan->spans, each * repeats)) {
+        scan->out_of_memory = true;
+        return;
+    }
+    hw_span *spans = scan->spans.at;
+    for (size_t i = first; i < first + each * repeats; i++)
+        spans[i + each] = (hw_span){spans[i].at + size, spans[i].count, 0};
+    scan->spans.count += each * repeats;
+}
+
 bool hw_ghc_scan_frames(const ghc_runtime *ghc, const uint8_t *at, const uint8_t *end, hw_scan *scan) {
-    for (ghc_frame frame; at < end; at += frame.words * GHC_WORD) {
-        if (!hw_ghc_frame(ghc, &scan->recent, at, end, &frame))
+    for (ghc_frame frame; at < end;) {
+        if (!decode_frame(ghc, &scan->recent, at, end, &frame))
             return false;
+        size_t first = scan->spans.count;
+        uint64_t size = frame.words * GHC_WORD, repeats = count_repeats(&frame, end);
         hw_ghc_scan_frame(&frame, scan);
+        if (repeats)
+            repeat_spans(scan, first, size, repeats);
+        at += (1 + repeats) * size;
     }
     return true;
 }
@@ -171,12 +205,7 @@ bool hw_ghc_stack_next(ghc_stack *stack) {
 }
 
 uint64_t hw_ghc_stack_skip_repeats(ghc_stack *stack) {
-    const uint64_t size = stack->frame.words * GHC_WORD, info = stack->frame.info.address;
-    const uint8_t *at = stack->at;
-    uint64_t count = 0;
-    if (stack->frame.info.type == GHC_RET_SMALL)
-        for (; (uint64_t)(stack->end - at) >= size && hw_load64(at) == info; at += size)
-            count++;
-    advance(stack, count * size);
+    uint64_t count = count_repeats(&stack->frame, stack->end);
+    advance(stack, count * stack->frame.words * GHC_WORD);
     return count;
 }

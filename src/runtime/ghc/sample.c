@@ -27,7 +27,7 @@ static hw_error *walk_saved(const ghc_runtime *ghc, uint64_t thread, hw_sample *
     uint8_t window[GHC_STACK_WINDOW];
     ghc_stack stack;
     hw_ghc_stack_open(&stack, ghc, thread, window);
-    return hw_ghc_walk_stack(&stack, &sample->walk);
+    return hw_ghc_walk_stack(&stack, 0, &sample->walk);
 }
 
 static hw_error *sample_running(const ghc_runtime *ghc, uint64_t capability, const hw_os_thread *stopped,
@@ -46,7 +46,7 @@ static hw_error *sample_running(const ghc_runtime *ghc, uint64_t capability, con
     add_label(ghc, thread, sample);
     if (reaches_haskell && hw_register_known(&native.registers, HW_RBP) &&
         hw_ghc_stack_open_at(&stack, ghc, thread, native.registers.value[HW_RBP], window))
-        return hw_ghc_walk_stack(&stack, &sample->walk);
+        return hw_ghc_walk_stack(&stack, 0, &sample->walk);
     return NULL;
 }
 

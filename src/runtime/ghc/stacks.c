@@ -60,6 +60,7 @@ static void note_os_thread(const ghc_runtime *ghc, hw_thread *thread, int id) {
                         ? "running C code: a primitive or an unsafe foreign call"
                         : "running";
     thread->is_blocked = false;
+    thread->handle = 0;
 }
 
 static hw_error *list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads) {
@@ -102,16 +103,17 @@ hw_error *hw_ghc_walk_machine(const ghc_runtime *ghc, hw_native_walk *native, hw
     return walk->visit(walk, &frame);
 }
 
-hw_error *hw_ghc_walk_stack(ghc_stack *stack, hw_walk *walk) {
+hw_error *hw_ghc_walk_stack(ghc_stack *stack, uint64_t primitive, hw_walk *walk) {
     const ghc_runtime *ghc = stack->ghc;
     hw_range untrusted = {0};
     HW_EACH(running, &ghc->running) {
         if (running->top == stack->rest.start)
             untrusted = (hw_range){running->top, running->trusted};
     }
-    while (!walk->enough && hw_ghc_stack_next(stack)) {
+    for (; !walk->enough && hw_ghc_stack_next(stack); primitive = 0) {
         const ghc_info *info = &stack->frame.info;
-        hw_frame frame = {.procedure = info->address, .place = info->address, .cursor = stack};
+        hw_frame frame = {
+            .procedure = primitive ? primitive : info->address, .place = info->address, .cursor = stack};
         if (info->type != GHC_RET_SMALL && info->type != GHC_RET_BIG)
             frame.flags = HW_FRAME_NO_CLIQUE;
         if (hw_range_has(untrusted, stack->frame_address))
@@ -139,10 +141,14 @@ static hw_error *walk_thread(hw_runtime *runtime, const hw_thread *thread, hw_st
     }
     ghc_stack stack;
     hw_ghc_stack_open(&stack, ghc, thread->address, NULL);
-    return hw_ghc_walk_stack(&stack, walk);
+    return hw_ghc_walk_stack(&stack, thread->handle, walk);
 }
 
 static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_names *names) {
+    if (frame->procedure != frame->place) {
+        *names = (hw_frame_names){.name = (const char *)(uintptr_t)frame->procedure, .is_plumbing = true};
+        return;
+    }
     ghc_code_name code;
     hw_ghc_name_code(ghc_of(runtime), frame->place, arena, &code);
     *names = (hw_frame_names){code.name, code.binding, code.file, code.line, code.in_runtime};

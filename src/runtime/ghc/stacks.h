@@ -20,7 +20,9 @@ bool hw_ghc_is_manager(const ghc_runtime *ghc, uint64_t id, const char *label);
 /* The frames of any C code that Haskell has called, and then the Haskell code that the OS thread is in. */
 hw_error *hw_ghc_walk_machine(const ghc_runtime *ghc, hw_native_walk *native, hw_walk *walk);
 
-hw_error *hw_ghc_walk_stack(ghc_stack *stack, hw_walk *walk);
+/* A frame's procedure is its place, but the first one's is `primitive`, a thread's handle, unless that is 0.
+ */
+hw_error *hw_ghc_walk_stack(ghc_stack *stack, uint64_t primitive, hw_walk *walk);
 
 /* tasks.c: works on a running process too. OS threads go by their ids, and 0 is none. While a threaded
  * process runs, those are the ids within its own pid namespace. */
@@ -37,7 +39,8 @@ hw_error *hw_ghc_foreign_calls(const ghc_runtime *ghc, hw_plan *plan, ghc_foreig
 
 /* waits.c */
 
-/* Sets the state, what it is doing, and whether it is blocked. Works on a running process too. */
+/* Sets the state, what it is doing, and whether it is blocked. The handle is the name of the primitive that
+ * it waits in, or 0. Works on a running process too. */
 void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread);
 
 hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, hw_waits *waits);

@@ -3,6 +3,7 @@
 #include "runtime/ghc/stacks.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "runtime/ghc/threads.h"
 
 #define WATCH_SECONDS 0.25
@@ -28,7 +29,13 @@ static uint64_t progress(const ghc_runtime *ghc, uint64_t capability) {
 }
 
 hw_error *hw_ghc_watch_for_stalls(ghc_runtime *ghc) {
-    ghc->was_watched = true;
+    /* A process that a signal has stopped shows one instant, as a core does. */
+    char status[512];
+    hw_read_text(status, sizeof status, "/proc/%d/status", ghc->base.image->pid);
+    const char *state = hw_field(status, "State:");
+    ghc->was_watched = state && *state != 'T';
+    if (!ghc->was_watched)
+        return NULL;
     HW_EACH(capability, &ghc->capabilities) {
         HW_TRY(hw_map_put(&ghc->unyielding, *capability, progress(ghc, *capability) / 2));
     }

@@ -20,8 +20,6 @@ enum {
 enum { MESSAGE_THUNK = 24, QUEUE_OWNER = 24, MESSAGE_TARGET = 24, TRANSACTION_LOG = 16 };
 enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 16, MAX_TVARS = 1 << 16 };
 
-static const char TO_PUT[] = "waiting to put an MVar";
-
 static uint64_t pointer_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
     return ghc_peek_pointer(ghc, ghc_peek(ghc, closure, offset));
 }
@@ -142,48 +140,50 @@ static bool find_fd(const ghc_runtime *ghc, uint64_t handler, uint64_t mvar, uin
     return false;
 }
 
-static void set_state(hw_thread *thread, const char *state, const char *doing, bool is_blocked) {
-    thread->state = state;
-    thread->doing = doing;
-    thread->is_blocked = is_blocked;
-}
+typedef struct state {
+    const char *word, *doing;
+    const char *primitive; /* that the top frame would resume, if its type does not say */
+    bool is_blocked;
+} state;
 
-static void set_mvar_state(const ghc_runtime *ghc, hw_thread *thread) {
-    uint64_t handler;
-    errand found = errand_of(ghc, thread->address, &handler);
-    if (found == SLEEPING)
-        set_state(thread, "sleeping", "in a delay", false);
-    else if (found == AWAITING_FD)
-        set_state(thread, "io", "waiting for a file descriptor", false);
-    else
-        set_state(thread, "mvar", found == PUTTING ? TO_PUT : "waiting to take an MVar", true);
+static const state ERRANDS[] = {
+    [NO_ERRAND] = {"mvar", "waiting to take an MVar", "takeMVar#", true},
+    [PUTTING] = {"mvar", "waiting to put an MVar", "putMVar#", true},
+    [SLEEPING] = {"sleeping", "in a delay", "threadDelay", false},
+    [AWAITING_FD] = {"io", "waiting for a file descriptor", "threadWait", false},
+};
+static const state STATES[] = {
+    [NOT_BLOCKED] = {"runnable", "ready to run", NULL, false},
+    [GHC_BLOCKED_ON_BLACKHOLE] = {"thunk", "waiting for a thunk that is being evaluated", NULL, true},
+    [BLOCKED_ON_READ] = {"io", "waiting to read a file descriptor", NULL, false},
+    [BLOCKED_ON_WRITE] = {"io", "waiting to write a file descriptor", NULL, false},
+    [BLOCKED_ON_DELAY] = {"sleeping", "in a delay", NULL, false},
+    [BLOCKED_ON_STM] = {"stm", "waiting to retry a transaction", NULL, true},
+    [BLOCKED_ON_CALL] = {"foreign", "in a foreign call", NULL, false},
+    [BLOCKED_ON_INTERRUPTIBLE_CALL] = {"foreign", "in an interruptible foreign call", NULL, false},
+    [GHC_BLOCKED_ON_THROW_TO] = {"throwing", "waiting to deliver an exception", "killThread#", true},
+    [MIGRATING] = {"runnable", "moving to another capability", NULL, false},
+    [GHC_BLOCKED_ON_MVAR_READ] = {"mvar", "waiting to read an MVar", "readMVar#", true},
+    [GHC_BLOCKED_ON_IO_COMPLETION] = {"io", "waiting for input or output to complete", NULL, false},
+};
+
+static state state_of(const ghc_runtime *ghc, uint64_t thread) {
+    uint32_t why = hw_ghc_why_blocked(ghc, thread);
+    if (why == GHC_BLOCKED_ON_MVAR) {
+        uint64_t handler;
+        return ERRANDS[errand_of(ghc, thread, &handler)];
+    }
+    return why < HW_COUNT(STATES) && STATES[why].word
+               ? STATES[why]
+               : (state){"unknown", "in a state that is not known", NULL, false};
 }
 
 void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread) {
-    static const struct {
-        const char *state, *doing;
-        bool is_blocked;
-    } STATES[] = {
-        [NOT_BLOCKED] = {"runnable", "ready to run", false},
-        [GHC_BLOCKED_ON_BLACKHOLE] = {"thunk", "waiting for a thunk that is being evaluated", true},
-        [BLOCKED_ON_READ] = {"io", "waiting to read a file descriptor", false},
-        [BLOCKED_ON_WRITE] = {"io", "waiting to write a file descriptor", false},
-        [BLOCKED_ON_DELAY] = {"sleeping", "in a delay", false},
-        [BLOCKED_ON_STM] = {"stm", "waiting to retry a transaction", true},
-        [BLOCKED_ON_CALL] = {"foreign", "in a foreign call", false},
-        [BLOCKED_ON_INTERRUPTIBLE_CALL] = {"foreign", "in an interruptible foreign call", false},
-        [GHC_BLOCKED_ON_THROW_TO] = {"throwing", "waiting to deliver an exception", true},
-        [MIGRATING] = {"runnable", "moving to another capability", false},
-        [GHC_BLOCKED_ON_MVAR_READ] = {"mvar", "waiting to read an MVar", true},
-        [GHC_BLOCKED_ON_IO_COMPLETION] = {"io", "waiting for input or output to complete", false},
-    };
-    uint32_t why = hw_ghc_why_blocked(ghc, thread->address);
-    if (why == GHC_BLOCKED_ON_MVAR)
-        set_mvar_state(ghc, thread);
-    else if (why < HW_COUNT(STATES) && STATES[why].state)
-        set_state(thread, STATES[why].state, STATES[why].doing, STATES[why].is_blocked);
-    else
-        set_state(thread, "unknown", "in a state that is not known", false);
+    state found = state_of(ghc, thread->address);
+    thread->state = found.word;
+    thread->doing = found.doing;
+    thread->handle = (uintptr_t)found.primitive;
+    thread->is_blocked = found.is_blocked;
 }
 
 static hw_error *add_tvars(const ghc_runtime *ghc, uint64_t thread, hw_waits *waits) {
@@ -233,8 +233,8 @@ hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, hw_waits *w
     case GHC_BLOCKED_ON_MVAR:
     case GHC_BLOCKED_ON_MVAR_READ:
         if (thread->is_blocked)
-            return HW_APPEND(waits,
-                             (hw_wait){"mvar", "MVar", .object = object, .is_lock = thread->doing != TO_PUT});
+            return HW_APPEND(waits, (hw_wait){"mvar", "MVar", .object = object,
+                                              .is_lock = thread->doing != ERRANDS[PUTTING].doing});
         return errand_of(ghc, thread->address, &handler) == AWAITING_FD && find_fd(ghc, handler, object, &fd)
                    ? HW_APPEND(waits, fd_wait(fd))
                    : NULL;
