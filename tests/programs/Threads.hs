@@ -124,7 +124,7 @@ deadlocks = do
   meeting <- newIORef (pure ())
   thunks <- newIORef []
   forM_ [0, 1] $ \other -> do
-    thunk <- unsafeInterleaveIO (join (readIORef meeting) >> readIORef thunks >>= \both -> evaluate (both !! other))
+    thunk <- unsafeInterleaveIO (join (readIORef meeting) >> readIORef thunks >>= evaluate . (!! other))
     modifyIORef thunks (thunk :)
   hold thunks
   let force index meet = writeIORef meeting meet >> readIORef thunks >>= \both -> evaluate (both !! index)
@@ -167,14 +167,16 @@ innocent = do
       tried action done = start "async" (mask (\restore -> try (restore action) >>= putMVar done))
       caught action done = start "racer" ((action >>= putMVar done . Right) `catch` (putMVar done . Left))
       signalled action done = start "signaller" (action `finally` putMVar done (Right ()))
-  families <- zipWithM family ["parent1", "parent2", "parent3", "parent4"] [finished, tried, caught, signalled]
+  families <- zipWithM family (map (("parent" ++) . pure) "1234") [finished, tried, caught, signalled]
   lock <- newMVar ()
   holder <- start "holder" (withMVar lock (\() -> threadDelay 1000000000))
   waiter <- start "waiter" (withMVar lock pure)
   pure (concat (holder : waiter : workers ++ families))
 
+-- | Odd numbers stay odd.
 spin :: Int -> Int
-spin !n = if n < 0 then n else spin ((n * 3 + 1) `mod` 1000003)
+spin 0 = 0
+spin n = spin (n * 3)
 {-# NOINLINE spin #-}
 
 -- | Never returns: the collection cannot start.
@@ -203,7 +205,9 @@ stir seed = let mixed = seed * 6364136223846793005 + 1 in mixed `xor` (mixed `sh
 
 -- | Splits its time 60/30/10, in rounds far shorter than the time between two samples.
 split :: Int -> IO ()
-split rounds = foldM_ (\seed _ -> evaluate (light 10000 (medium 30000 (heavy 60000 seed))) <* yield) 1 [1 .. rounds]
+split rounds = foldM_ once 1 [1 .. rounds]
+  where
+    once seed _ = evaluate (light 10000 (medium 30000 (heavy 60000 seed))) <* yield
 
 collect :: IO ()
 collect = do
@@ -244,7 +248,11 @@ main = do
     ["unsafe"] -> serving (stall dozeUnsafely)
     ["split"] -> serving (busy (split maxBound))
     ["split", rounds] -> split (read rounds)
+    ["paced", rounds, cells] -> do
+      chain (read cells) NoBurden Burden >>= hold
+      announce []
+      getContents >>= mapM_ (const (split (read rounds) >> say "done")) . lines
     ["collect"] -> serving (busy collect)
-    ["churn", "safe"] -> serving (busy (forever (churnSafely 1000000)))
+    ["churn", "safe"] -> serving (busy (forever (churnSafely 1000000 >> yield)))
     ["churn", "unsafe"] -> serving (busy (forever (churnUnsafely 1000000 >> yield)))
     _ -> fail "no such mode"
