@@ -59,7 +59,8 @@ static hw_error *follow(finder *self, uint32_t first) {
             HW_TRY(HW_APPEND(&self->threads, member));
         HW_TRY(add_deadlock(self, true));
     }
-    for (uint32_t deadlock = nodes[at].deadlock; deadlock && first != at; first = nodes[first].next) {
+    for (uint32_t deadlock = nodes[at].deadlock; deadlock && self->found.at && first != at;
+         first = nodes[first].next) {
         nodes[first].deadlock = deadlock;
         self->found.at[deadlock - 1].behind++;
     }

@@ -102,7 +102,7 @@ static void release_collector(collector *self) {
 static hw_error *collect(hw_walk *walk, const hw_frame *frame) {
     collector *self = (collector *)walk;
     hw_runtime *runtime = self->procedures.runtime;
-    uint64_t number;
+    uint64_t number = 0;
     HW_TRY(hw_number_procedure(&self->procedures, frame, &number));
     if (number == self->matches.count)
         HW_TRY(

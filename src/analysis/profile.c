@@ -317,7 +317,7 @@ hw_error *hw_take_profile(const hw_profile_query *asked, const hw_options *optio
                        MAX_RATE, MAX_DEPTH);
     if (query.command)
         return profile_command(&query, options, wait_status, out);
-    int pid;
+    int pid = 0;
     HW_TRY(find_pid(query.name, &pid));
     return profile_process(pid, &query, options, out);
 }

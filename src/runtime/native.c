@@ -33,7 +33,7 @@ const hw_os_thread *hw_os_thread_of(const hw_image *image, int id) {
 }
 
 static const char *name_system_call(int number, hw_arena *arena) {
-#define CALL(name) [SYS_##name] = "in " #name
+#define CALL(name) [SYS_##name] = #name
     static const char *const WAITS[] = {
         CALL(read),    CALL(write),     CALL(readv),           CALL(writev),     CALL(poll),
         CALL(ppoll),   CALL(select),    CALL(pselect6),        CALL(epoll_wait), CALL(epoll_pwait),
@@ -46,7 +46,7 @@ static const char *name_system_call(int number, hw_arena *arena) {
     if (number == SYS_restart_syscall)
         return "in a timed wait";
     return (size_t)number < HW_COUNT(WAITS) && WAITS[number]
-               ? WAITS[number]
+               ? hw_arena_format(arena, "in %s", WAITS[number])
                : hw_arena_format(arena, "in system call %d", number);
 }
 
