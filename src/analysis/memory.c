@@ -176,7 +176,7 @@ hw_error *hw_build_memory(hw_target *target, const hw_survey *survey, hw_arena *
                           .pinned_blocks.unit = ops->block_size,
                           .megablocks.unit = ops->megablock_size};
     memcpy(memory->rows, ROWS, sizeof ROWS);
-    if (ops == &SILENT)
+    if (!ops->parcels)
         memory->rows[HW_GARBAGE].meaning = "or free: the rest of the heap's spaces";
     HW_SCOPED_ARRAY bookkeeper self = {
         .pages = &image->resident_pages, .image = image, .survey = survey, .memory = memory};
@@ -200,6 +200,9 @@ hw_error *hw_build_memory(hw_target *target, const hw_survey *survey, hw_arena *
 }
 
 hw_error *hw_ask_memory(hw_target *target, hw_memory **out) {
+    if (!hw_has_ledger(target))
+        return hw_fail(HW_ERROR_UNSUPPORTED,
+                       "%s records objects, not memory; `census` shows what is alive in it", target->name);
     HW_SCOPED(hw_survey_release) hw_survey survey;
     HW_TRY(hw_survey_heap(target, &survey));
     HW_SCOPED_ARENA hw_arena arena = {0};

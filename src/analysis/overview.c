@@ -40,7 +40,8 @@ static hw_error *add_heap(hw_target *target, size_t limit, hw_arena *arena, hw_o
     HW_SCOPED(hw_evidence_release) hw_evidence evidence;
     HW_TRY(hw_gather_evidence(target, arena, &evidence));
     evidence.threads = overview->threads;
-    overview->memory = hw_arena_copy(arena, &evidence.memory, 1, sizeof evidence.memory);
+    if (hw_has_ledger(target))
+        overview->memory = hw_arena_copy(arena, &evidence.memory, 1, sizeof evidence.memory);
     if (hw_can_find_leaks(target)) {
         hw_leaks leaks;
         HW_TRY(hw_build_leaks(&evidence, (limit + ROWS_PER_FINDING - 1) / ROWS_PER_FINDING, arena, &leaks));

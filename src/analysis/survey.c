@@ -65,7 +65,7 @@ static hw_error *survey_chunk(void *context, size_t chunk, unsigned worker) {
 
 /* A runtime that says nothing has one parcel for each space. What a damaged one says is made disjoint. */
 static hw_error *list_parcels(hw_runtime *runtime, hw_parcels *parcels) {
-    if (runtime->ops->ledger)
+    if (runtime->ops->ledger && runtime->ops->ledger->parcels)
         HW_TRY(runtime->ops->ledger->parcels(runtime, parcels));
     else
         HW_EACH(space, &runtime->heap) {

@@ -20,6 +20,11 @@ typedef struct hw_survey {
 hw_error *hw_survey_heap(hw_target *target, hw_survey *survey);
 void hw_survey_release(hw_survey *survey);
 
+/* A file of scattered objects has no memory to account for, unless it kept the residency. */
+static inline bool hw_has_ledger(const hw_target *target) {
+    return !target->image.record.size || target->image.has_residency;
+}
+
 /* memory.c */
 hw_error *hw_build_memory(hw_target *target, const hw_survey *survey, hw_arena *arena, hw_memory *memory);
 

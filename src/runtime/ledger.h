@@ -34,7 +34,7 @@ typedef struct hw_ledger_ops {
     /* The units that the allocator hands out and takes from the system; 0 where there is none. */
     uint64_t block_size, megablock_size;
 
-    /* Appends parcels that do not overlap, in any order. */
+    /* Appends parcels that do not overlap, in any order. Without it, each space is one parcel. */
     hw_error *(*parcels)(hw_runtime *runtime, hw_parcels *parcels);
 
     /* The rest are optional. */

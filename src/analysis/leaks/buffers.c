@@ -74,7 +74,8 @@ hw_error *hw_find_slices(hw_inquiry *inquiry) {
     HW_EACH(cohort, &inquiry->groups->cohorts) {
         possible += holds_buffers(inquiry, cohort) ? cohort->amount.bytes : 0;
     }
-    if (!hw_matters(inquiry, possible, SHARE))
+    /* Redaction blanks the lengths. */
+    if (inquiry->target->image.redacted || !hw_matters(inquiry, possible, SHARE))
         return NULL;
     HW_SCOPED(release_usage) usage self = {0};
     HW_TRY(measure_usage(inquiry, &self));

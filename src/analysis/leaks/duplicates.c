@@ -206,6 +206,9 @@ static hw_error *examine(hw_inquiry *inquiry, const search *self, uint32_t index
 }
 
 hw_error *hw_find_duplicates(hw_inquiry *inquiry) {
+    /* Blanks are all alike. */
+    if (inquiry->target->image.redacted)
+        return NULL;
     const hw_groups *groups = inquiry->groups;
     HW_SCOPED(release_search) search self = {0};
     HW_TRY(find_populations(inquiry, &self));

@@ -124,10 +124,9 @@ hw_error *hw_build_leaks(const hw_evidence *evidence, size_t limit, hw_arena *ar
 hw_error *hw_find_leaks(hw_target *target, size_t limit, hw_arena *arena, hw_leaks *leaks) {
     HW_TRY(hw_target_traced(target));
     if (!hw_can_find_leaks(target))
-        return hw_fail(
-            HW_ERROR_UNSUPPORTED,
-            "causes of leaks are known for GHC only, not for %s; `retained` shows what holds the memory",
-            target->runtime->ops->title);
+        return hw_fail(HW_ERROR_UNSUPPORTED,
+                       "no causes of leaks are known for %s; `retained` shows what holds the memory",
+                       target->runtime->ops->title);
     HW_SCOPED(hw_evidence_release) hw_evidence evidence;
     HW_TRY(hw_gather_evidence(target, arena, &evidence));
     return hw_build_leaks(&evidence, limit, arena, leaks);

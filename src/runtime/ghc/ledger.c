@@ -94,3 +94,5 @@ const hw_ledger_ops hw_ghc_ledger = {
     .explain = explain,
     .advisor = &hw_ghc_advisor,
 };
+
+const hw_ledger_ops hw_ghc_blockless_ledger = {.unused_stack = unused_stack, .advisor = &hw_ghc_advisor};

@@ -7,6 +7,7 @@
 #include "runtime/ledger.h"
 
 extern const hw_ledger_ops hw_ghc_ledger;
+extern const hw_ledger_ops hw_ghc_blockless_ledger; /* for an image without block descriptors */
 extern const hw_advisor hw_ghc_advisor;
 
 typedef struct ghc_collector {
