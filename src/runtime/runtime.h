@@ -211,7 +211,7 @@ typedef struct hw_runtime_ops {
     hw_error *(*facts)(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
     /* The reachable heap as the runtime's own statistics would count it. */
     hw_error *(*account)(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
-    /* Appends a root for every object in the heap, garbage too. */
+    /* Appends roots that reach every object in the heap, garbage too. */
     hw_error *(*list_objects)(hw_runtime *runtime, hw_roots *objects);
 
     /* Sets only `kind` and `closure_type`. A runtime that has this gives each thunk and function of no family
