@@ -32,6 +32,10 @@ def report(name: str, seconds: float, allowed: float | None) -> None:
     print(f"  {name:28} {against(1000 * seconds, allowed and 1000 * allowed)}".rstrip(), flush=True)
 
 
+def census_seconds(path: Path) -> float:
+    return median_sample(["census", path], RUNS).seconds
+
+
 def measure_snapshots(target: Target, gc: float) -> None:
     saved = target.folder / "saved"
     writes, plain = [], []
@@ -42,7 +46,7 @@ def measure_snapshots(target: Target, gc: float) -> None:
     report("snapshot", min(each.seconds for each in writes), WRITES_ALLOWED * min(plain))
     report("its pause", min(each.pause for each in writes), None)
     report("a live census's pause", median_sample(["census", target.pid], RUNS).pause, None)
-    report("census of a snapshot", median_sample(["census", saved], RUNS).seconds, GCS_ALLOWED * gc)
+    report("census of a snapshot", census_seconds(saved), GCS_ALLOWED * gc)
     saved.unlink()
 
 
@@ -52,10 +56,10 @@ def main(megabytes: int = 1000) -> None:
         gc = target.read_numbers(BUILD_PATIENCE)["gc"]
         print(f"saved images of maps: {megabytes} MB, GC {1000 * gc:.1f} ms; ms / allowed")
         measure_snapshots(target, gc)
-        report("census of a core", median_sample(["census", kernel_core(target)], RUNS).seconds, GCS_ALLOWED * gc)
+        report("census of a core", census_seconds(kernel_core(target)), GCS_ALLOWED * gc)
         theirs = target.folder / "ghc-debug"
         size = theirs.write_bytes(ghc_debug.list_snapshot(min(megabytes, 200) * MEGABYTE // ghc_debug.CELL))
-        report("census of a ghc-debug file", median_sample(["census", theirs], RUNS).seconds, size / GHC_DEBUG_RATE)
+        report("census of a ghc-debug file", census_seconds(theirs), size / GHC_DEBUG_RATE)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,11 @@ static bool may_be_saved(const hw_options *options) {
 }
 
 static hw_error *recognise(hw_target *target, const hw_options *options) {
+    if (target->image.record.size && (options->symbols || options->executable || options->sysroot))
+        return hw_fail(
+            HW_ERROR_USAGE,
+            "%s has only the names that it was written with; leave out --exe, --sysroot and --symbols",
+            target->name);
     if (options->symbols)
         HW_TRY(hw_read_symbol_map(&target->image, options->symbols));
     if (target->image.symbol_map_size)

@@ -151,6 +151,11 @@ static hw_error *complete_from_files(hw_dump *dump, const hw_options *options, h
         HW_TRY(infer_files(image, dump));
     HW_TRY(list_mappings(dump, image));
     HW_TRY(hw_find_modules(image));
+    if (!image->modules.count && !image->lost.count)
+        return hw_fail(HW_ERROR_TARGET,
+                       "the core of %s has no ELF headers, so nothing says which build ran; set bit 4 of "
+                       "/proc/PID/coredump_filter",
+                       image->program);
     name_executable(dump, image);
     HW_TRY(hw_find_files(image, options));
     HW_EACH(mapping, &image->mappings) {
@@ -170,7 +175,7 @@ hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, 
         HW_TRY(complete_from_files(&dump, options, image));
     } else {
         HW_TRY(hw_snapshot_read(&core->input, &dump, work, image));
-        if (options->executable || options->sysroot)
+        if (!image->record.size && (options->executable || options->sysroot))
             HW_TRY(hw_find_files(image, options));
     }
     merge_anonymous_segments(image);

@@ -4,6 +4,10 @@
 
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
+/* Where the library has it, this picks the widest vectors that the CPU has. */
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 hw_error *hw_extents_add(hw_extents *extents, const void *bytes, uint64_t size) {
     static uint8_t zeros[256 * HW_KIB]; /* not const, which would put them in the executable */

@@ -21,7 +21,8 @@ def list_snapshot(cells: int, short_version: bool = False) -> bytes:
     """A list of so many cells of Main.Cell. Release 0.5 wrote the short version."""
     words = memoryview(heap := bytearray(-(-cells * CELL // 4096) * 4096)).cast("Q")
     for index in range(cells):
-        words[3 * index], words[3 * index + 1] = CELL_INFO, HEAP + CELL * (index - 1) + 1 if index else END + 2
+        words[3 * index] = CELL_INFO
+        words[3 * index + 1] = HEAP + CELL * (index - 1) + 1 if index else END + 2
     blocks = [b"\0\0" + _pointer(HEAP + at) + _blob(heap[at:at + 4096]) for at in range(0, len(heap), 4096)]
     one = struct.pack(">H", 1)
     records = [(1, b"", struct.pack(">II", 906, 7) + (b"" if short_version else b"\0\1")),
@@ -32,8 +33,8 @@ def list_snapshot(cells: int, short_version: bool = False) -> bytes:
         records.append((6, one + _pointer(info), _blob(struct.pack("<4I", *table))))
         records.append((11, _pointer(info), b"".join(struct.pack(">Q", len(part)) + part.encode()
                                                      for part in ("main", "Main", name))))
-    return b"".join([struct.pack(">IQ", 0, len(records)),
-                     *(_blob(struct.pack(">I", number) + asked) + answer for number, asked, answer in records)])
+    encoded = [_blob(struct.pack(">I", number) + asked) + answer for number, asked, answer in records]
+    return b"".join([struct.pack(">IQ", 0, len(records)), *encoded])
 
 
 def static_constructors(snapshot: bytes) -> Counter[str]:

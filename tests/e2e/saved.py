@@ -6,6 +6,7 @@ import signal
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 from tests.e2e.busy import BusyCase
 from tests.harness import build, product
@@ -65,6 +66,10 @@ class SavedCase(BusyCase):
 
     def start_miniature(self) -> Target:
         return self.start_idle(build.c("miniature", *FREESTANDING))
+
+    def save(self, target: object, name: str = "saved", *options: object, **how: Any) -> Path:
+        product.run("snapshot", target, "-o", self.folder / name, *options, **how)
+        return self.folder / name
 
     def write(self, name: str, contents: bytes) -> Path:
         (self.folder / name).write_bytes(contents)

@@ -13,7 +13,7 @@ from tests.harness.process import states, wait_until
 CONTAINER = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 # The program and its C library exist only on a file system that the container alone has.
-SCRIPT = """mount -t tmpfs none "$1" && cp "$2" "$1/app" && cp "$3" "$1" && LD_LIBRARY_PATH="$1" exec "$1/app" """
+SCRIPT = 'mount -t tmpfs none "$1" && cp "$2" "$1/app" && cp "$3" "$1" && LD_LIBRARY_PATH="$1" exec "$1/app"'
 
 
 class Containers(SavedCase):

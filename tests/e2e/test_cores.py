@@ -6,6 +6,7 @@ import resource
 import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 from tests.e2e.saved import SavedCase, answers, gcore, kernel_core
 from tests.harness import build, product
@@ -123,13 +124,18 @@ class Damage(SavedCase):
         cut = self.write("cut", core[:heap.stop - len(heap) // 16])
         census = product.census(cut, "--exe", program, status=[product.INCOMPLETE])
         self.assertFalse(census["target"]["complete"])
-        self.assertRegex(" ".join(census["target"]["notes"]), r"truncated: [\d.]+ MB of [\d.]+ MB are missing")
+        notes = census["target"]["notes"]
+        self.assertRegex(" ".join(notes), r"truncated: [\d.]+ MB of [\d.]+ MB are missing")
         self.assertTrue(0 < census["total"]["objects"] < whole)
 
-        product.run("snapshot", cut, "--exe", program, "-o", self.folder / "saved", status=[product.INCOMPLETE])
-        saved = product.census(self.folder / "saved", status=[product.INCOMPLETE])
-        self.assertEqual(saved["target"]["notes"], census["target"]["notes"])
+        saved = self.save(cut, "saved", "--exe", program, status=[product.INCOMPLETE])
+        self.assertEqual(product.census(saved, status=[product.INCOMPLETE])["target"]["notes"], notes)
         self.assert_refused("truncated", "census", self.write("cut", core[:heap.start]), "--exe", program)
+
+    def test_without_elf_headers(self):
+        target, _ = self.start_copy()
+        Path(f"/proc/{target.pid}/coredump_filter").write_text("0x3")
+        self.assert_refused("coredump_filter", "census", kernel_core(target))
 
     def test_not_a_core(self):
         self.assert_refused("neither a core nor a snapshot", "census", self.write("text", b"hello\n" * 99))

@@ -22,7 +22,8 @@ class Generated(SavedCase):
         self.assertEqual(census["target"]["version"], "9.6.7")
 
     def test_truncated(self):
-        self.assert_refused("truncated.*record 2 of 8", "census", self.write("cut", ghc_debug.list_snapshot(1000)[:9000]))
+        cut = self.write("cut", ghc_debug.list_snapshot(1000)[:9000])
+        self.assert_refused("truncated.*record 2 of 8", "census", cut)
 
     def test_any_damage_gets_an_answer_or_one_line(self):
         whole = ghc_debug.list_snapshot(3)
@@ -45,7 +46,8 @@ class Fixtures(SavedCase):
         path = FIXTURES / f"{stem}.snapshot.zst"
         statics = ghc_debug.static_constructors(subprocess.check_output(["zstd", "-dc", path]))
         with open(FIXTURES / f"{stem}.census.tsv") as file:
-            theirs = {row["key"]: int(row["count"]) - statics[row["key"]] for row in csv.DictReader(file, delimiter="\t")}
+            rows = list(csv.DictReader(file, delimiter="\t"))
+        theirs = {row["key"]: int(row["count"]) - statics[row["key"]] for row in rows}
         expected = {}
         for key, count in theirs.items():
             if count and not key.endswith("_STATIC"):
@@ -54,7 +56,8 @@ class Fixtures(SavedCase):
         self.assertEqual(product.column(product.census(path, "--by", "closure-type"), "objects"), expected)
 
     def test_names_and_threads(self):
-        self.assertIn("Main.lazyMap (Leaks.hs:19)", product.run("census", FIXTURES / f"{IPE}.snapshot.zst").stdout)
+        census = product.run("census", FIXTURES / f"{IPE}.snapshot.zst").stdout
+        self.assertIn("Main.lazyMap (Leaks.hs:19)", census)
         threads = product.ask("threads", FIXTURES / f"{BLOCKED}.snapshot.zst")
         self.assertEqual((threads["groups"][0]["count"], threads["groups"][0]["state"]), (100, "mvar"))
 

@@ -15,13 +15,7 @@ from tests.harness.process import PATIENCE, states
 PIPE = subprocess.PIPE
 
 
-class SnapshotCase(SavedCase):
-    def save(self, target, name="saved", *options):
-        product.run("snapshot", target, "-o", self.folder / name, *options)
-        return self.folder / name
-
-
-class Answers(SnapshotCase):
+class Answers(SavedCase):
     def test_same_with_the_executable_gone(self):
         target, program = self.start_copy("-threaded")
         target.stop()
@@ -60,15 +54,15 @@ class Answers(SnapshotCase):
         self.assertRegex(text, r"(?s)select.*awaitEvent.*hs_main")
 
     def test_environment_is_blanked(self):
-        target = self.start_idle("env", "PASSWORD=in-the-environment", build.haskell("Holders"), "an-argument")
+        target = self.start_idle("env", "PASSWORD=in-the-environment", build.haskell("Holders"), "an-option")
         live, core = self.save(target.pid), kernel_core(target)
         self.assertIn(b"in-the-environment", core.read_bytes())
-        self.assertIn(b"an-argument", live.read_bytes())
+        self.assertIn(b"an-option", live.read_bytes())
         for saved in live, self.save(core, "of-core"):
             self.assertNotIn(b"in-the-environment", saved.read_bytes())
 
 
-class Streams(SnapshotCase):
+class Streams(SavedCase):
     @for_each({"plain": [], "compressed": ["--compress"]})
     def test_slow_reader_does_not_hold_the_target(self, options):
         target, _ = self.start_copy()
@@ -86,7 +80,7 @@ class Streams(SnapshotCase):
         self.assertEqual(json.loads(reader.stdout)["rows"], live)
 
 
-class Files(SnapshotCase):
+class Files(SavedCase):
     def test_private_even_in_place_of_a_public_file(self):
         self.write("saved", b"older").chmod(0o644)
         saved = self.save(self.start_miniature().pid)
@@ -103,7 +97,7 @@ class Files(SnapshotCase):
             resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
         older = self.write("saved", b"older")
-        product.run("snapshot", self.start_miniature().pid, "-o", older, preexec_fn=limit_files, status=[status])
+        self.save(self.start_miniature().pid, preexec_fn=limit_files, status=[status])
         self.assertEqual((os.listdir(self.folder), older.read_bytes()), (["saved"], b"older"))
 
     def test_destination_is_checked_before_the_target(self):

@@ -159,9 +159,28 @@ static void mask_label(redactor *self, uint64_t thread) {
                       is_the_runtime_s && i < strlen("IOManager on cap 00") ? label + i : "*", 1);
 }
 
-static void keep_whole(redactor *self, uint64_t closure, uint64_t size) {
-    for (uint64_t at = closure + self->ghc->extra_header + GHC_PAYLOAD; at < closure + size; at += GHC_WORD)
-        hw_sketch_put_word(&self->sketch, at, blind(self, ghc_word(self->ghc, at)));
+static void keep_pointers(redactor *self, uint64_t closure, uint64_t from, uint64_t to) {
+    for (; from < to; from += GHC_WORD)
+        hw_sketch_put_word(&self->sketch, closure + self->ghc->extra_header + from,
+                           blind(self, ghc_field(self->ghc, closure, from)));
+}
+
+/* Field by field, since the padding between them holds whatever was there before. */
+static void keep_thread(redactor *self, uint64_t thread) {
+    enum { FLAGS = GHC_TSO_WHAT_NEXT + 4 };
+    const ghc_release *release = self->ghc->release;
+    const uint64_t id = release->thread.block_info + GHC_WORD,
+                   stack_words = release->thread.exceptions + 3 * GHC_WORD;
+    keep_pointers(self, thread, GHC_TSO_LINK, GHC_TSO_WHAT_NEXT);
+    keep_fields(self, thread, GHC_TSO_WHAT_NEXT, GHC_TSO_WHAT_NEXT + sizeof(uint16_t));
+    keep_fields(self, thread, FLAGS, FLAGS + sizeof(uint32_t));
+    keep_fields(self, thread, release->thread.why_blocked,
+                (uint64_t)release->thread.why_blocked + release->thread.why_blocked_width);
+    keep_pointers(self, thread, release->thread.block_info, id);
+    keep_fields(self, thread, id, id + release->thread.id_width);
+    keep_pointers(self, thread, release->thread.bound, release->thread.exceptions + 2 * GHC_WORD);
+    keep_fields(self, thread, stack_words, stack_words + sizeof(uint32_t));
+    mask_label(self, thread);
 }
 
 static void keep_layout(redactor *self, uint64_t closure, const hw_type *type, uint64_t size) {
@@ -183,13 +202,13 @@ static void keep_layout(redactor *self, uint64_t closure, const hw_type *type, u
         keep_fields(self, closure, GHC_STACK_WORDS, GHC_STACK_WORDS + sizeof(uint32_t));
         keep_fields(self, closure, GHC_STACK_SP, GHC_STACK_SLOTS);
         keep_frames(self, chunk.top, chunk.slots.end);
-    } else if (kind == GHC_TSO || kind == GHC_WEAK || kind == GHC_BLOCKING_QUEUE) {
-        keep_whole(self, closure, size);
+    } else if (kind == GHC_WEAK || kind == GHC_BLOCKING_QUEUE) {
+        keep_pointers(self, closure, GHC_PAYLOAD, size - extra);
+    } else if (kind == GHC_TSO) {
+        keep_thread(self, closure);
     }
     if (kind == GHC_AP_STACK || kind == GHC_CONTINUATION)
         keep_frames(self, closure + extra + fourth, closure + size);
-    if (kind == GHC_TSO)
-        mask_label(self, closure);
 }
 
 /* A static closure's link says whether its fields are traced. */
