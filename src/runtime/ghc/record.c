@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "image/dump.h"
+#include "runtime/ghc/ledger.h"
 #include "runtime/ghc/namer.h"
 
 #include <inttypes.h>
@@ -179,7 +180,7 @@ hw_error *hw_ghc_recognise_record(ghc_runtime *ghc) {
     record->ops.canonical = NULL;
     record->ops.list_objects = NULL;
     record->ops.labels = NULL;
-    record->ops.ledger = NULL;
+    record->ops.ledger = &hw_ghc_blockless_ledger;
     ghc->base.ops = &record->ops;
 
     hw_cursor in =
