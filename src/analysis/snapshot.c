@@ -4,8 +4,6 @@
 #include "analysis/redact.h"
 #include "image/snapshot.h"
 
-#include <sys/stat.h>
-
 static bool has_suffix(const char *path, const char *suffix) {
     const char *dot = strrchr(path, '.');
     return dot && !strcmp(dot, suffix);
@@ -19,12 +17,7 @@ hw_error *hw_check_save(const hw_save_query *query) {
         return hw_fail(
             HW_ERROR_USAGE,
             "snapshots are compressed with zstd; end the name in .zst, or pipe -o - to another compressor");
-    /* Opening a named pipe and closing it again would end its reader. */
-    struct stat file;
-    if (!stat(path, &file) && S_ISFIFO(file.st_mode))
-        return NULL;
-    HW_SCOPED(hw_sink_close) hw_sink sink;
-    return hw_sink_open(path, false, 1, &sink);
+    return hw_sink_check(path);
 }
 
 static hw_error *write_target(hw_target *target, bool redact, hw_sink *sink) {

@@ -84,6 +84,9 @@ void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Prints and frees an error, and gives the exit status for it. */
 int cli_fail(hw_error *error);
 
+/* Whether writing to the path would write there. */
+bool cli_is_standard_output(const char *path);
+
 void cli_add_common_options(const cli_invocation *invocation, hw_options *options);
 
 /* Sets `answer` to something that begins with hw_about. */

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +29,12 @@ int cli_fail(hw_error *error) {
     cli_complain("%s", error->message);
     hw_error_free(error);
     return status;
+}
+
+bool cli_is_standard_output(const char *path) {
+    struct stat file, output;
+    return !strcmp(path, "-") || (!stat(path, &file) && !fstat(STDOUT_FILENO, &output) &&
+                                  file.st_dev == output.st_dev && file.st_ino == output.st_ino);
 }
 
 typedef struct progress {

@@ -46,9 +46,9 @@ hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *
     if (sink->fd < 0)
         return cannot_write(sink);
     if (isatty(sink->fd))
-        return hw_fail(
-            HW_ERROR_USAGE,
-            "a snapshot cannot go to a terminal; redirect it, and leave out -t from ssh, docker or kubectl");
+        return hw_fail(HW_ERROR_USAGE,
+                       "%s is a terminal; redirect it, and leave out -t from ssh, docker or kubectl",
+                       sink->name);
     if (!compress)
         return NULL;
     sink->compressor = ZSTD_createCCtx();
@@ -58,6 +58,15 @@ hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *
     ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_nbWorkers, jobs > 1 ? (int)hw_min(jobs, 8) : 0);
     return NULL;
+}
+
+hw_error *hw_sink_check(const char *path) {
+    /* Opening a named pipe and closing it again would end its reader. */
+    struct stat file;
+    if (!stat(path, &file) && S_ISFIFO(file.st_mode))
+        return NULL;
+    HW_SCOPED(hw_sink_close) hw_sink sink;
+    return hw_sink_open(path, false, 1, &sink);
 }
 
 static hw_error *write_all(hw_sink *sink, const uint8_t *bytes, uint64_t size) {

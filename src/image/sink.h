@@ -1,4 +1,4 @@
-/* Where a snapshot goes: a private file that appears whole or not at all, or a stream. */
+/* Where a snapshot or an export goes: a private file that appears whole or not at all, or a stream. */
 #ifndef HW_IMAGE_SINK_H
 #define HW_IMAGE_SINK_H
 
@@ -15,6 +15,9 @@ typedef struct hw_sink {
     uint8_t *compressed;
     hw_arena arena;
 } hw_sink;
+
+/* Says whether it could be opened, and changes nothing. */
+hw_error *hw_sink_check(const char *path);
 
 /* "-" is standard output. Close it whether or not this fails. */
 hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink);

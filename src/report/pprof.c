@@ -1,5 +1,5 @@
 /* A profile in pprof's format: a protocol buffer in gzip. Each row is one function at one location. */
-#include "heapwright/profile.h"
+#include "report/pprof.h"
 
 #include "base/arena.h"
 #include "pprof.pb-c.h"
@@ -9,7 +9,7 @@
 #include <archive_entry.h>
 
 /* Each row's name and file follow these. */
-enum { EMPTY, SAMPLES, COUNT, CLOCK, NANOSECONDS, PROGRAM, FIXED_STRINGS };
+enum { EMPTY, COUNTED, COUNT, WEIGHT, UNIT, PROGRAM, FIXED_STRINGS };
 
 typedef struct row_messages {
     Pprof__Function function;
@@ -22,9 +22,8 @@ typedef struct sample_messages {
     int64_t values[2];
 } sample_messages;
 
-static void add_rows(const hw_profile *profile, hw_arena *arena, Pprof__Profile *out) {
-    const char *fixed[] = {
-        "", "samples", "count", profile->wall ? "wall" : "cpu", "nanoseconds", profile->about.program};
+static void add_rows(const hw_pprof *profile, hw_arena *arena, Pprof__Profile *out) {
+    const char *fixed[] = {"", profile->counted, "count", profile->weight, profile->unit, profile->program};
     out->n_function = out->n_location = profile->row_count;
     out->n_string_table = FIXED_STRINGS + 2 * profile->row_count;
     out->function = HW_NEW(arena, Pprof__Function *, out->n_function);
@@ -51,14 +50,14 @@ static void add_rows(const hw_profile *profile, hw_arena *arena, Pprof__Profile 
     }
 }
 
-static void add_samples(const hw_profile *profile, hw_arena *arena, Pprof__Profile *out) {
+static void add_samples(const hw_pprof *profile, hw_arena *arena, Pprof__Profile *out) {
     out->n_sample = profile->stack_count;
     out->sample = HW_NEW(arena, Pprof__Sample *, out->n_sample);
     sample_messages *samples = HW_NEW(arena, sample_messages, out->n_sample);
     for (size_t i = 0; !arena->failed && i < profile->stack_count; i++) {
         const hw_profile_stack *stack = &profile->stacks[i];
-        samples[i] = (sample_messages){PPROF__SAMPLE__INIT,
-                                       {(int64_t)stack->samples, (int64_t)stack->samples * out->period}};
+        uint64_t weight = profile->weights ? profile->weights[i] : stack->samples * profile->period;
+        samples[i] = (sample_messages){PPROF__SAMPLE__INIT, {(int64_t)stack->samples, (int64_t)weight}};
         Pprof__Sample *sample = out->sample[i] = &samples[i].sample;
         sample->n_value = 2;
         sample->value = samples[i].values;
@@ -85,13 +84,13 @@ static hw_error *write_gzip(const uint8_t *bytes, size_t size, FILE *stream) {
     return error ? error : hw_finish_output(stream);
 }
 
-hw_error *hw_write_pprof(const hw_profile *profile, FILE *stream) {
-    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, time = PPROF__VALUE_TYPE__INIT,
-                     *types[] = {&count, &time};
-    count.type = SAMPLES;
+hw_error *hw_encode_pprof(const hw_pprof *profile, FILE *stream) {
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT,
+                     *types[] = {&count, &weight};
+    count.type = COUNTED;
     count.unit = COUNT;
-    time.type = CLOCK;
-    time.unit = NANOSECONDS;
+    weight.type = WEIGHT;
+    weight.unit = UNIT;
     /* This tells pprof not to look for symbols itself. */
     Pprof__Mapping program = PPROF__MAPPING__INIT, *mappings[] = {&program};
     program.id = 1;
@@ -103,12 +102,26 @@ hw_error *hw_write_pprof(const hw_profile *profile, FILE *stream) {
     message.sample_type = types;
     message.n_mapping = 1;
     message.mapping = mappings;
-    message.period_type = &time;
-    message.period = (int64_t)(1e9 / profile->rate);
+    message.period_type = &weight;
+    message.period = (int64_t)profile->period;
     message.duration_nanos = (int64_t)(1e9 * profile->seconds);
     HW_SCOPED_ARENA hw_arena arena = {0};
     add_rows(profile, &arena, &message);
     add_samples(profile, &arena, &message);
     uint8_t *bytes = arena.failed ? NULL : HW_NEW(&arena, uint8_t, pprof__profile__get_packed_size(&message));
     return bytes ? write_gzip(bytes, pprof__profile__pack(&message, bytes), stream) : HW_NO_MEMORY;
+}
+
+hw_error *hw_write_pprof(const hw_profile *profile, FILE *stream) {
+    hw_pprof general = {.program = profile->about.program,
+                        .counted = "samples",
+                        .weight = profile->wall ? "wall" : "cpu",
+                        .unit = "nanoseconds",
+                        .period = (uint64_t)(1e9 / profile->rate),
+                        .seconds = profile->seconds,
+                        .rows = profile->rows,
+                        .row_count = profile->row_count,
+                        .stacks = profile->stacks,
+                        .stack_count = profile->stack_count};
+    return hw_encode_pprof(&general, stream);
 }

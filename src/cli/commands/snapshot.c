@@ -2,10 +2,6 @@
 
 #include "heapwright/snapshot.h"
 
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 static hw_save_query query_of(const cli_invocation *invocation) {
     return (hw_save_query){.path = cli_text(invocation, "output"),
                            .compress = cli_setting_of(invocation, "compress"),
@@ -19,19 +15,13 @@ static hw_error *ask(hw_target *target, const cli_invocation *invocation, void *
 
 static hw_error *print(const void *answer, const hw_output *output) { return hw_print_saved(answer, output); }
 
-static bool is_standard_output(const char *path) {
-    struct stat file, output;
-    return !strcmp(path, "-") || (!stat(path, &file) && !fstat(STDOUT_FILENO, &output) &&
-                                  file.st_dev == output.st_dev && file.st_ino == output.st_ino);
-}
-
 static int run(const cli_invocation *given) {
     cli_invocation invocation = *given;
     hw_save_query query = query_of(&invocation);
     hw_error *error = hw_check_save(&query);
     if (error)
         return cli_fail(error);
-    if (is_standard_output(query.path))
+    if (cli_is_standard_output(query.path))
         invocation.output.stream = stderr;
     return cli_answer(
         &invocation, (hw_options){.with_values = true, .with_stacks = true, .with_ledger = true}, ask, print);

@@ -1,0 +1,236 @@
+/* V8's heap snapshot: JSON with two flat arrays of numbers. It is streamed, with one pass over the objects
+ * for each part, and without yajl, which would be most of the cost.
+ *
+ * The nodes are the top, the roots, the objects by address, and then, with values, a string for each object.
+ * The strings are the fixed ones, and then the names of the types, of the roots and of those values.
+ * Pointers to static objects are left out: they may be values. */
+#include "report/export/formats.h"
+
+#include "analysis/objects.h"
+#include "analysis/preview.h"
+#include "base/digits.h"
+#include "base/figures.h"
+
+#include <inttypes.h>
+
+enum { NODE_FIELDS = 7, BUFFER_SIZE = 1 << 18, LONGEST_RECORD = 128 };
+/* memlab takes about 200 bytes of Node's heap for each, and that ends at 4 GB unless it is raised. */
+enum { DEFAULT_NODES = 20000000 };
+enum { STRING_NODE = 2, OBJECT_NODE = 3, CLOSURE_NODE = 5, SYNTHETIC_NODE = 9 };
+enum { ELEMENT_EDGE = 1, PROPERTY_EDGE = 2, INTERNAL_EDGE = 3, SHORTCUT_EDGE = 5 };
+enum { EMPTY, VALUE, LINK, FIXED_STRINGS };
+
+static const char META[] =
+    "{\"snapshot\":{\"meta\":{"
+    "\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_count\",\"trace_node_id\","
+    "\"detachedness\"],"
+    "\"node_types\":[[\"hidden\",\"array\",\"string\",\"object\",\"code\",\"closure\",\"regexp\",\"number\","
+    "\"native\",\"synthetic\",\"concatenated string\",\"sliced string\",\"symbol\",\"bigint\"],"
+    "\"string\",\"number\",\"number\",\"number\",\"number\",\"number\"],"
+    "\"edge_fields\":[\"type\",\"name_or_index\",\"to_node\"],"
+    "\"edge_types\":[[\"context\",\"element\",\"property\",\"internal\",\"hidden\",\"shortcut\",\"weak\"],"
+    "\"string_or_number\",\"node\"],"
+    "\"trace_function_info_fields\":[],\"trace_node_fields\":[],\"sample_fields\":[],"
+    "\"location_fields\":[\"object_index\",\"script_id\",\"line\",\"column\"]},";
+
+typedef struct writer {
+    hw_target *target;
+    hw_objects *objects;
+    FILE *stream;
+    bool with_values;
+    hw_u32s roots; /* those whose objects are alive */
+    uint64_t first_object, first_value, nodes, edges;
+    uint64_t first_root_name, first_preview;
+    char *buffer, *end;
+} writer;
+
+static void release_writer(writer *self) {
+    hw_objects_close(self->objects);
+    free(self->roots.at);
+    free(self->buffer);
+}
+
+static void flush(writer *self) {
+    fwrite_unlocked(self->buffer, 1, (size_t)(self->end - self->buffer), self->stream);
+    self->end = self->buffer;
+}
+
+/* Each record is followed by a comma and a new line, which end_array takes back from the last. */
+HW_INLINE void put_record(writer *self, const uint64_t *fields, size_t count, const char *end) {
+    if (self->end > self->buffer + BUFFER_SIZE)
+        flush(self);
+    char *out = self->end;
+    for (size_t i = 0; i < count; i++) {
+        out = hw_write_unsigned(out, fields[i]);
+        *out++ = ',';
+    }
+    self->end = hw_write_text(out, end);
+}
+
+static void end_array(writer *self) {
+    self->end -= self->end > self->buffer ? strlen(",\n") : 0;
+    flush(self);
+    fputs("],\n", self->stream);
+}
+
+/* V8 gives its objects odd ids. */
+HW_INLINE void put_node(writer *self, unsigned type, uint64_t name, uint64_t node, uint64_t size,
+                        uint64_t edges) {
+    put_record(self, (uint64_t[]){type, name, 2 * node + 1, size, edges}, 5, "0,0,\n");
+}
+
+HW_INLINE void put_edge(writer *self, unsigned type, uint64_t name, uint64_t node) {
+    put_record(self, (uint64_t[]){type, name, node * NODE_FIELDS}, 3, "\n");
+}
+
+/* The text has no control characters. */
+static void put_string(writer *self, const char *text) {
+    fputs_unlocked(",\n\"", self->stream);
+    for (; text && *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc_unlocked('\\', self->stream);
+        fputc_unlocked(*text, self->stream);
+    }
+    fputc_unlocked('"', self->stream);
+}
+
+typedef hw_error *visitor(writer *self, uint32_t object, uint64_t place);
+
+/* Stops early if the stream has failed. */
+HW_INLINE hw_error *visit_objects(writer *self, visitor *visit) {
+    const hw_tree *tree = self->objects->tree;
+    for (size_t chunk = 0; chunk < hw_tree_chunks(tree) && !ferror(self->stream); chunk++) {
+        uint32_t object;
+        hw_bit_cursor each = hw_tree_chunk(tree, chunk, &object);
+        for (uint64_t place; hw_bit_next(&each, &place); object++)
+            HW_TRY(visit(self, object, place));
+    }
+    return self->objects->readers.at->out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+static uint64_t count_edges_at(writer *self, uint64_t place, uint64_t *bytes) {
+    hw_edge_cursor edges = hw_edges_at(self->objects, self->objects->readers.at, place);
+    uint64_t count = self->with_values;
+    for (hw_edge edge; hw_next_edge(&edges, &edge);)
+        count += edge.to != HW_NONE;
+    *bytes = edges.bytes;
+    return count;
+}
+
+static hw_error *measure_object(writer *self, uint32_t object, uint64_t place) {
+    uint64_t bytes;
+    self->edges += count_edges_at(self, place, &bytes);
+    if (bytes <= UINT32_MAX && self->edges <= UINT32_MAX / 3)
+        return NULL;
+    return hw_fail(HW_ERROR_RESOURCES,
+                   "%s at 0x%" PRIx64 " is past the 32 bits that a heapsnapshot's readers have",
+                   bytes > UINT32_MAX ? "the size of the object" : "the count of pointers",
+                   hw_tree_address(self->objects->tree, object));
+}
+
+static hw_error *write_node(writer *self, uint32_t object, uint64_t place) {
+    uint32_t type = hw_object_type(self->objects, object);
+    hw_role role = hw_target_type(self->target, type)->type.role;
+    uint64_t bytes, edges = count_edges_at(self, place, &bytes);
+    put_node(self, role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + type,
+             self->first_object + object, bytes, edges);
+    return NULL;
+}
+
+static hw_error *write_edges_of(writer *self, uint32_t object, uint64_t place) {
+    hw_edge_cursor edges = hw_edges_at(self->objects, self->objects->readers.at, place);
+    for (hw_edge edge; hw_next_edge(&edges, &edge);)
+        if (edge.to != HW_NONE)
+            put_edge(self, edge.is_link ? INTERNAL_EDGE : ELEMENT_EDGE, edge.is_link ? LINK : edge.slot,
+                     self->first_object + edge.to);
+    if (self->with_values)
+        put_edge(self, PROPERTY_EDGE, VALUE, self->first_value + object);
+    return NULL;
+}
+
+static hw_error *write_preview(writer *self, uint32_t object, uint64_t place) {
+    (void)object;
+    HW_SCOPED_ARENA hw_arena scratch = {0};
+    put_string(self, hw_preview_object(self->target, hw_heap_address(&self->target->heap, place),
+                                       HW_PREVIEW_COLUMNS, &scratch));
+    return scratch.failed ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *write_nodes(writer *self) {
+    fputs("\"nodes\":[", self->stream);
+    put_node(self, SYNTHETIC_NODE, EMPTY, 0, 0, self->roots.count);
+    for (size_t i = 0; i < self->roots.count; i++)
+        put_node(self, OBJECT_NODE, self->first_root_name + i, 1 + i, 0, 1);
+    HW_TRY(visit_objects(self, write_node));
+    for (uint64_t node = self->first_value; node < self->nodes; node++)
+        put_node(self, STRING_NODE, self->first_preview + node - self->first_value, node, 0, 0);
+    end_array(self);
+    return NULL;
+}
+
+static hw_error *write_edges(writer *self) {
+    fputs("\"edges\":[", self->stream);
+    for (size_t i = 0; i < self->roots.count; i++)
+        put_edge(self, SHORTCUT_EDGE, self->first_root_name + i, 1 + i);
+    HW_EACH(root, &self->roots) {
+        uint32_t held = hw_object_at(self->objects, self->target->marks.roots.at[*root].address);
+        put_edge(self, ELEMENT_EDGE, 0, self->first_object + held);
+    }
+    HW_TRY(visit_objects(self, write_edges_of));
+    end_array(self);
+    return NULL;
+}
+
+static hw_error *write_strings(writer *self) {
+    hw_target *target = self->target;
+    fputs("\"strings\":[\"\",\"value\",\"link\"", self->stream);
+    for (uint32_t type = 0; type < target->marks.by_type.count; type++)
+        put_string(self, target->marks.by_type.at[type].objects ? hw_target_names(target, type)->name : "");
+    HW_SCOPED_ARENA hw_arena scratch = {0};
+    HW_EACH(root, &self->roots) { put_string(self, hw_target_root_name(target, *root, &scratch).name); }
+    if (self->with_values)
+        HW_TRY(visit_objects(self, write_preview));
+    fputs("]}\n", self->stream);
+    return scratch.failed ? HW_NO_MEMORY : NULL;
+}
+
+/* Comes before any index is built. */
+static hw_error *lay_out(writer *self, size_t limit) {
+    const hw_marks *marks = &self->target->marks;
+    for (uint32_t root = 0; root < marks->roots.count; root++)
+        if (hw_bit(marks->marked, hw_heap_place(marks->heap, marks->roots.at[root].address)))
+            HW_TRY(HW_APPEND(&self->roots, root));
+    self->first_object = 1 + self->roots.count;
+    self->first_value = self->first_object + marks->total.objects;
+    self->nodes = self->first_value + (self->with_values ? marks->total.objects : 0);
+    self->edges = 2 * self->roots.count;
+    self->first_root_name = FIXED_STRINGS + marks->by_type.count;
+    self->first_preview = self->first_root_name + self->roots.count;
+    uint64_t possible = UINT32_MAX / NODE_FIELDS, most = hw_min(limit ? limit : DEFAULT_NODES, possible);
+    if (self->nodes <= most)
+        return NULL;
+    return hw_fail(HW_ERROR_RESOURCES, "%s nodes are more than the %s that %s; use pprof or explore%s",
+                   hw_count_text(self->nodes).text, hw_count_text(most).text,
+                   limit && most < possible ? "--limit allows" : "a heapsnapshot's readers can load",
+                   self->nodes <= possible ? ", or give --limit 0" : "");
+}
+
+hw_error *hw_export_heapsnapshot(hw_target *target, const hw_export_query *query, FILE *stream) {
+    HW_TRY(hw_target_traced(target));
+    HW_SCOPED(release_writer)
+    writer self = {.target = target,
+                   .stream = stream,
+                   .with_values = query->with_values && target->runtime->ops->values};
+    HW_TRY(lay_out(&self, query->limit));
+    HW_TRY(hw_objects_open(target, &self.objects));
+    if (!(self.end = self.buffer = malloc(BUFFER_SIZE + LONGEST_RECORD)))
+        return HW_NO_MEMORY;
+    HW_TRY(hw_begin_step(&target->work, "writing"));
+    HW_TRY(visit_objects(&self, measure_object));
+    fprintf(stream, "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64 ",\"trace_function_count\":0},\n",
+            META, self.nodes, self.edges);
+    HW_TRY(write_nodes(&self));
+    HW_TRY(write_edges(&self));
+    fputs("\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n\"locations\":[],\n", stream);
+    return write_strings(&self);
+}
