@@ -115,6 +115,7 @@ static hw_error *find_capabilities_in(ghc_runtime *ghc, hw_range globals, const 
         return NULL;
     ghc->globals = globals;
     ghc->capabilities.count = 0;
+    HW_TRY(consult(ghc, best, best_count * GHC_WORD));
     for (uint32_t i = 0; i < best_count; i++) {
         HW_TRY(HW_APPEND(&ghc->capabilities, ghc_word(ghc, best + i * GHC_WORD)));
         HW_TRY(consult(ghc, ghc->capabilities.at[i], GHC_CAP_MAX_SIZE));
