@@ -77,6 +77,15 @@ class Findings(LeaksCase):
         self.assertEqual(product.ask("leaks", target.pid)["findings"], [])
         self.assertNotIn("Findings", product.run(target.pid).stdout)
 
+    def test_snapshots_keep_the_findings_that_they_can(self):
+        target = self.leaking("everything")
+        live = [finding["kind"] for finding in product.ask("leaks", target.pid)["findings"]]
+        for options, lost in [([], []), (["--redact"], ["slice"])]:
+            saved = target.folder / f"saved{len(options)}"
+            product.run("snapshot", target.pid, "-o", saved, *options)
+            kinds = [finding["kind"] for finding in product.ask("leaks", saved)["findings"]]
+            self.assertCountEqual(kinds + lost, live)
+
     def test_several_causes_lead_the_first_screen(self):
         target = self.leaking("everything")
         findings = product.ask("leaks", target.pid)["findings"]

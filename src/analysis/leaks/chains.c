@@ -11,6 +11,7 @@ enum {
     HOP_LIMIT = 96, /* objects looked at between one link and the next */
     ENCLOSING_LEVELS = 3,
     LONG_CHAIN = 100,
+    MANY_LINKS = 1000,
     CYCLE_TYPES = 16,
     /* With this much on each link, the trouble is what the thunks hold, not their number. */
     GENERATION_BYTES = 2048,
@@ -26,6 +27,11 @@ typedef struct candidate {
     bool runs_through_data;
 } candidate;
 typedef HW_ARRAY(candidate) candidates;
+
+/* No healthy heap, however small, is mostly chains. */
+static bool is_most_of_heap(const hw_inquiry *inquiry, uint64_t bytes) {
+    return bytes > inquiry->target->marks.total.bytes / 2;
+}
 
 /* The chain may be the recursion of a record that the thunks are fields of. */
 static uint64_t weight_of(const hw_inquiry *inquiry, uint32_t group) {
@@ -57,7 +63,8 @@ static hw_error *list_candidates(const hw_inquiry *inquiry, candidates *all) {
         candidate each = all->at[type];
         each.type = type;
         each.weight = ~each.weight;
-        if (each.links >= FEWEST_LINKS && hw_matters(inquiry, ~each.weight, 2))
+        if (each.links >= FEWEST_LINKS &&
+            (hw_matters(inquiry, ~each.weight, 2) || is_most_of_heap(inquiry, ~each.weight)))
             all->at[all->count++] = each;
     }
     HW_SORT(all, hw_compare_keys);
@@ -263,7 +270,9 @@ static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, candidate 
         return NULL;
     HW_SCOPED_ARRAY chain found = {0};
     HW_TRY(delimit(inquiry, suspect, &found));
-    if (found.links < FEWEST_LINKS || !hw_matters(inquiry, found.tops.bytes, is_long && is_thunk ? 2 : 10))
+    bool is_the_heap = found.links >= MANY_LINKS && is_most_of_heap(inquiry, found.tops.bytes);
+    if (found.links < FEWEST_LINKS ||
+        !(is_the_heap || hw_matters(inquiry, found.tops.bytes, is_long && is_thunk ? 2 : 10)))
         return NULL;
     return report(inquiry, suspect, &found);
 }
