@@ -31,7 +31,8 @@ def measure(name: str, pid: int) -> None:
         seconds = time.perf_counter() - start
         peak, = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{explorer.pid}/status").read_text())
         paths = explorer.ask("paths", SHAPES[name].what)
-        print(f"explore {name}: {paths['total']['bytes'] / 1e6:.0f} MB, {paths['total']['objects']:,} objects,"
+        total = paths["total"]
+        print(f"explore {name}: {total['bytes'] / 1e6:.0f} MB, {total['objects']:,} objects,"
               f" started in {seconds:.1f} s, peak {int(peak) * 1024 / 1e6:.0f} MB")
         clicks = {"a type": (["paths", "matches"], SHAPES[name].what),
                   "a kind": (["paths", "matches"], "CONSTR"),

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 import shutil
 import signal
 import socket
@@ -125,6 +126,23 @@ class Server(Explored):
                              product.ask("why", self.snapshot, what, "--limit", 8)["paths"], what)
 
 
+class Report(Case):
+    def test_it_is_small_and_holds_values_only_on_request(self):
+        # Each label is listed twice, and each of its 250 characters takes six bytes in the page.
+        target = self.start_ready(build.haskell("Explored", "-threaded", toolchain=TOOLCHAIN), "3072")
+        for options in ([], ["--with-values"]):
+            path = target.folder / f"report{len(options)}.html"
+            product.run("export", target.pid, "-o", path, *options)
+            self.assertLess(path.stat().st_size, 5_000_000)
+            self.assertEqual(SECRET in path.read_text(), bool(options))
+            answers = json.loads(re.findall(r'id="answers">([^<]*)</script>', path.read_text())[0])
+            threads = {name: answer for name, _, answer in answers}["threads"]
+            self.assertGreater(threads["total"], 3072)
+            if not QUICK:
+                self.assertIn(len(threads["groups"]), range(1, 100), "groups were dropped to make room")
+                self.assertGreater(len(threads["groups"]) + threads["omitted_groups"], 100)
+
+
 class Page(Explored):
     """Starting a browser costs more than all the rest, so one test makes every visit."""
 
@@ -144,6 +162,17 @@ class Page(Explored):
 
     def shown(self):
         return "".join(self.browser.texts("main"))
+
+    def check_the_report(self):
+        path = self.folder / "report.html"
+        product.run("export", self.snapshot, "-o", path)
+        self.browser.open(path.as_uri())
+        self.browser.click(".row a", "Session")
+        self.assertRegex(self.browser.texts(".path")[0], "Main.Service.*Main.Session")
+        self.assertEqual(self.browser.texts(".tabs a"), ["Overview", "Retained", "Census", "Threads"])
+        for key, text in zip("234", [f"{2 * SESSIONS:,} entries", MARKUP_NAME.decode(), "held by"]):
+            self.browser.press(key)
+            self.assertIn(text, self.shown())
 
     def check_clicks_lead_from_the_first_screen_to_the_leak(self):
         self.browser.click(".box b", "Map")
@@ -195,6 +224,16 @@ class Page(Explored):
         self.browser.click(".tabs a", "Growth")
         row, = (text for text in self.browser.texts(".row") if text.startswith("Main.Session"))
         self.assertIn(f"+{SESSIONS:,}", row)
+
+    def check_sql(self):
+        self.browser.click(".tabs a", "SQL")
+        for example in self.browser.texts("a.chip, a.table-name"):
+            self.browser.click("a.chip, a.table-name", example)
+            self.assertTrue(self.browser.texts("tr.row"), example)
+        self.browser.click(".tabs a", "SQL")
+        self.browser.press("/SELECT count(*), 9007199254740993 FROM objects('Main.Session')")
+        self.browser.click("button", "Run")
+        self.assertEqual(self.browser.texts("td"), [f"{2 * SESSIONS:,}", "9007199254740993"])
 
     def check_markup_stays_text(self):
         self.visit("threads")

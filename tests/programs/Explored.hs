@@ -1,5 +1,6 @@
 -- | A leak behind two records, two kinds of deadlock, a secret, and markup wherever a program can put text.
--- It adds sessions at the start and after each line. The argument is a number of threads with long labels.
+-- It adds sessions at the start and after each line.
+-- The argument is a number of threads with long labels and varied stacks.
 module Main (main) where
 
 import Control.Concurrent (MVar, ThreadId, newEmptyMVar, putMVar, takeMVar, yield)
@@ -47,6 +48,13 @@ knot gate = pure (left, right)
     right = unsafePerformIO (yield >> evaluate left) + 2
 {-# NOINLINE knot #-}
 
+-- | Gives each number a stack of its own: its bits choose the frames.
+guarded :: Int -> IO () -> IO ()
+guarded 0 action = action
+guarded n action
+  | even n = guarded (n `div` 2) action >> say "even"
+  | otherwise = guarded (n `div` 2) action >> say "odd"
+
 named :: String -> IO () -> IO ThreadId
 named label action = spawn action >>= \thread -> thread <$ (labelThread thread label >> hold thread)
 
@@ -66,7 +74,8 @@ main = do
   _ <- named "payments" (void (evaluate left))
   _ <- named markup (void (evaluate right))
   putMVar gate ()
-  forM_ [1 .. crowd :: Int] $ \n -> named (show n ++ replicate 20000 '<') (newEmptyMVar >>= takeMVar)
+  forM_ [1 .. crowd :: Int] $ \n ->
+    named (show n ++ replicate 250 '<') (guarded (n `mod` 128) (newEmptyMVar >>= takeMVar))
 
   forM_ [0 ..] $ \batch -> do
     forM_ [batch * 20000 + 1 .. batch * 20000 + 20000] $ \n -> do

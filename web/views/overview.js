@@ -40,7 +40,7 @@ function tilesOf({ target, total, guessed, resident, collections, settings, thre
   return div("tiles",
     resident && tile("Resident", sizeText(resident), target.pause_ms && `paused for ${target.pause_ms.toFixed(1)} ms`),
     total?.objects && tile("Live heap", sizeText(total.bytes),
-      [plural(total.objects, "object"), guessed?.bytes && `, ${sizeText(guessed.bytes)} held by guess`]),
+      [plural(total.objects, "object"), guessed?.bytes && `, ${sizeText(guessed.bytes)} guessed`]),
     tile("Threads", countText(threads.total), target.signal ? `ended by signal ${target.signal}` : target.state),
     collections.length && tile("Collections", countText(runs), collections.length > 1 && `${countText(collections[collections.length - 1])} major`),
     titled(tile("Runtime", `${RUNTIMES[target.runtime] ?? target.runtime} ${target.version ?? ""}`, flags),
