@@ -12,6 +12,7 @@
 
 #include "heapwright/census.h"
 #include "heapwright/check.h"
+#include "heapwright/export.h"
 #include "heapwright/growth.h"
 #include "heapwright/leaks.h"
 #include "heapwright/memory.h"

@@ -19,7 +19,7 @@ class Tools(Case):
         allowed = {
             ("graph/trace.c", "base/error.h"): True,
             ("graph/trace.c", "runtime/runtime.h"): True,
-            ("runtime/runtime.c", "runtime/ghc/ghc.h"): True,
+            ("runtime/runtime.c", "runtime/ghc/ghc.h"): False,
             ("cli/main.c", "heapwright/census.h"): True,
             ("base/error.c", "image/image.h"): False,
             ("graph/trace.c", "runtime/ghc/ghc.h"): False,
