@@ -50,7 +50,7 @@ static hw_error *choose_types(hw_objects *objects, size_t limit, hw_diagram *dia
             continue;
         HW_TRY(hw_number_name(&keys, &(hw_frame_names){.name = hw_row_key(target, type, &diagram->arena)},
                               &number));
-        if (number == rows.count)
+        if (!rows.at || number == rows.count)
             HW_TRY(HW_APPEND(&rows, (row){.number = (uint32_t)number, .type = type}));
         hw_amount_add(&rows.at[number].amount, marks->by_type.at[type]);
         rows.at[number].weight = rows.at[number].amount.bytes;

@@ -48,14 +48,14 @@ static uint64_t row_id(hw_rows *rows) { return ((const cursor *)rows)->row; }
 enum { ID, OBJECTS, BYTES, SIZE, INFO, ROLE, NAME };
 
 static bool type_key(const hw_sql *sql, size_t row, int column, uint64_t *key) {
-    *key = column == ID ? row : hw_target_type(sql->target, (uint32_t)row)->type.key;
-    return sql->target->marks.by_type.at[row].objects;
+    *key = column == ID ? row : sql->types.at[row].key;
+    return true;
 }
 
 static hw_error *start_types(hw_rows *rows, const hw_search *search) {
     hw_sql *sql = rows->sql;
     HW_TRY(hw_target_traced(sql->target));
-    return start_list(rows, search, sql->target->marks.by_type.count, type_key, sql->type_indexes);
+    return start_list(rows, search, sql->types.count, type_key, sql->type_indexes);
 }
 
 static hw_error *type_column(hw_rows *rows, int index, sqlite3_context *out) {
@@ -66,13 +66,13 @@ static hw_error *type_column(hw_rows *rows, int index, sqlite3_context *out) {
                                         [HW_ROLE_THREAD] = "thread", [HW_ROLE_STACK] = "stack",
                                         [HW_ROLE_WEAK] = "weak",     [HW_ROLE_INTERNAL] = "internal"};
     hw_target *target = rows->sql->target;
-    uint32_t id = (uint32_t)row_id(rows);
+    uint32_t id = (uint32_t)rows->sql->types.at[row_id(rows)].value;
     const hw_type *type = &hw_target_type(target, id)->type;
     if (index == ROLE) {
         hw_sql_text(out, ROLES[type->role]);
     } else if (index < NAME) {
         hw_amount amount = target->marks.by_type.at[id];
-        uint64_t numbers[] = {id, amount.objects, amount.bytes, type->shape.size, type->key};
+        uint64_t numbers[] = {row_id(rows), amount.objects, amount.bytes, type->shape.size, type->key};
         if (index != SIZE || type->shape.size)
             hw_sql_number(out, numbers[index]);
     } else {

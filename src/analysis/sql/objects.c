@@ -22,7 +22,8 @@ enum {
 };
 
 typedef struct chosen_type {
-    const char *key; /* to sort by */
+    const char *text; /* to sort by, and then the key */
+    uint64_t key;
     uint32_t id;
 } chosen_type;
 
@@ -56,20 +57,22 @@ static bool fits(const hw_search *search, const char *text) {
 
 static int compare_types(const void *a, const void *b) {
     const chosen_type *left = a, *right = b;
-    int order = strcmp(left->key ? left->key : "", right->key ? right->key : "");
-    return order ? order : hw_compare(left->id, right->id);
+    int order = strcmp(left->text ? left->text : "", right->text ? right->text : "");
+    return order ? order : hw_compare(left->key, right->key);
 }
 
 /* `selected` may be NULL. */
 static hw_error *choose_types(cursor *self, const hw_search *search, const bool *selected) {
     hw_target *target = self->rows.sql->target;
     bool is_sorted = search->order == NAME || search->order == KIND;
-    for (uint32_t type = 0; type < target->marks.by_type.count; type++)
-        if (target->marks.by_type.at[type].objects &&
-            (selected ? selected[type]
-                      : !search->lookup || fits(search, text_of(target, type, search->lookup->column))))
-            HW_TRY(HW_APPEND(&self->types,
-                             (chosen_type){is_sorted ? text_of(target, type, search->order) : NULL, type}));
+    HW_EACH(each, &self->rows.sql->types) {
+        uint32_t type = (uint32_t)each->value;
+        if (selected ? selected[type]
+                     : !search->lookup || fits(search, text_of(target, type, search->lookup->column)))
+            HW_TRY(
+                HW_APPEND(&self->types, (chosen_type){is_sorted ? text_of(target, type, search->order) : NULL,
+                                                      each->key, type}));
+    }
     if (is_sorted)
         HW_SORT(&self->types, compare_types);
     return NULL;
@@ -111,8 +114,9 @@ static hw_error *start(hw_rows *rows, const hw_search *search) {
         return choose_types(self, search, NULL);
     if (column == TYPE) {
         uint64_t type;
-        bool exists = hw_sql_word(search->key, &type) && type < marks->by_type.count;
-        return exists ? HW_APPEND(&self->types, (chosen_type){NULL, (uint32_t)type}) : NULL;
+        bool exists = hw_sql_word(search->key, &type) && type < sql->types.count;
+        return exists ? HW_APPEND(&self->types, (chosen_type){.id = (uint32_t)sql->types.at[type].value})
+                      : NULL;
     }
     uint32_t object = hw_sql_object(sql, search->key);
     if (object == HW_NONE)
@@ -173,7 +177,7 @@ static hw_error *give_label(cursor *self, hw_label_kind kind, sqlite3_context *o
     return hw_sql_passing_text(out, names.name, &scratch);
 }
 
-static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
+__attribute__((noinline)) static hw_error *other_column(hw_rows *rows, int index, sqlite3_context *out) {
     static const unsigned NEEDS[ERA + 1] = {[RETAINED] = HW_WITH_RETAINED,
                                             [REFERRERS] = HW_WITH_REFERRERS,
                                             [PARENT] = HW_WITH_PATHS,
@@ -185,9 +189,6 @@ static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
     switch (index) {
     case ADDRESS:
         hw_sql_number(out, address_of(self));
-        break;
-    case TYPE:
-        hw_sql_number(out, hw_object_type(objects, object));
         break;
     case NAME:
     case KIND:
@@ -217,6 +218,17 @@ static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
     default:
         break;
     }
+    return NULL;
+}
+
+/* Grouping by type is the commonest pass over all objects, so it is kept clear of the rest. */
+static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
+    const cursor *self = (const cursor *)rows;
+    if (index != TYPE)
+        return other_column(rows, index, out);
+    hw_sql_number(out,
+                  rows->sql->type_ids[self->next_type ? self->types.at[self->next_type - 1].id
+                                                      : hw_object_type(rows->sql->objects, self->object)]);
     return NULL;
 }
 

@@ -32,8 +32,8 @@ static int authorise(void *context, int action, const char *first, const char *s
     if (action == SQLITE_PRAGMA)
         return strncasecmp(first, "table_", strlen("table_")) ? SQLITE_DENY : SQLITE_OK;
     if (action == SQLITE_FUNCTION)
-        return strcasecmp(second, "load_extension") && strcasecmp(second, "fts3_tokenizer") ? SQLITE_OK
-                                                                                            : SQLITE_DENY;
+        return !strcasecmp(second, "load_extension") || !strcasecmp(second, "fts3_tokenizer") ? SQLITE_DENY
+                                                                                              : SQLITE_OK;
     return action == SQLITE_ATTACH || action == SQLITE_CREATE_VTABLE ? SQLITE_DENY : SQLITE_OK;
 }
 
@@ -69,12 +69,27 @@ static hw_error *open_database(hw_sql *sql) {
     return NULL;
 }
 
+static hw_error *number_types(hw_sql *sql) {
+    const hw_marks *marks = &sql->target->marks;
+    for (uint32_t type = 0; type < marks->by_type.count; type++)
+        if (marks->by_type.at[type].objects)
+            HW_TRY(HW_APPEND(&sql->types, (hw_pair){hw_target_type(sql->target, type)->type.key, type}));
+    HW_TRY(hw_sort_pairs(&sql->types));
+    if (!(sql->type_ids = calloc(marks->by_type.count + 1, sizeof *sql->type_ids)))
+        return HW_NO_MEMORY;
+    for (uint32_t id = 0; id < sql->types.count; id++)
+        sql->type_ids[sql->types.at[id].value] = id;
+    return NULL;
+}
+
 hw_error *hw_sql_open(hw_target *target, hw_objects *objects, hw_sql **out) {
     hw_sql *sql = malloc(sizeof *sql);
     if (!sql)
         return HW_NO_MEMORY;
     *sql = (hw_sql){.target = target, .objects = objects};
     hw_error *error = open_database(sql);
+    if (!error && target)
+        error = number_types(sql);
     if (error)
         hw_sql_close(sql);
     else
@@ -89,6 +104,8 @@ void hw_sql_close(hw_sql *sql) {
     if (sql->owns_objects)
         hw_objects_close(sql->objects);
     hw_crowd_release(&sql->crowd);
+    free(sql->types.at);
+    free(sql->type_ids);
     for (size_t i = 0; i < HW_COUNT(sql->type_indexes); i++) {
         free(sql->type_indexes[i].at);
         free(sql->root_indexes[i].at);
@@ -105,9 +122,10 @@ static hw_error *prepare(hw_sql *sql, const char **text, sqlite3_stmt **statemen
 
 hw_error *hw_check_query(const char *text) {
     hw_sql *sql = NULL;
-    HW_TRY(hw_sql_open(NULL, NULL, &sql));
     sqlite3_stmt *statement = NULL;
-    hw_error *error = prepare(sql, &text, &statement);
+    hw_error *error = hw_sql_open(NULL, NULL, &sql);
+    if (sql)
+        error = prepare(sql, &text, &statement);
     sqlite3_finalize(statement);
     hw_sql_close(sql);
     return error;
@@ -162,7 +180,7 @@ static hw_error *charge(collector *self, uint64_t bytes) {
         return NULL;
     self->allowed = self->bytes + UNCHECKED_BYTES;
     uint64_t most = self->sql->target->work.max_memory;
-    if (most ? self->bytes <= most : hw_headroom() >= 2 * (bytes + UNCHECKED_BYTES))
+    if (most ? self->bytes <= most : hw_headroom_allows(2 * (bytes + UNCHECKED_BYTES)))
         return NULL;
     return hw_fail(HW_ERROR_RESOURCES, "the result has outgrown memory at %s; ask for fewer rows",
                    hw_size_text(self->bytes).text);

@@ -18,7 +18,11 @@ struct hw_sql {
     hw_target *target; /* NULL while a statement is only checked */
     hw_objects *objects;
     bool owns_objects;
-    hw_crowd crowd; /* opened on first use */
+    /* The tracer numbers types as its threads meet them. SQL's ids are the same in every run: they count the
+     * live types in the order of their keys. */
+    hw_pairs types;     /* by SQL's id: the key, and the tracer's id */
+    uint32_t *type_ids; /* the other way */
+    hw_crowd crowd;     /* opened on first use */
     bool has_crowd, has_thread_sizes;
     hw_pairs type_indexes[2], root_indexes[2], thread_indexes[2]; /* one for each look-up */
 

@@ -67,7 +67,7 @@ static hw_error *choose_format(const hw_export_query *query, const format **chos
 }
 
 hw_error *hw_check_export(const hw_export_query *query, hw_options *options) {
-    const format *chosen = NULL;
+    const format *chosen = FORMATS;
     HW_TRY(choose_format(query, &chosen));
     options->with_values |= query->with_values;
     options->with_stacks = true;
@@ -107,7 +107,7 @@ static hw_error *write_file(hw_target *target, const hw_export_query *query, con
 }
 
 hw_error *hw_export(hw_target *target, const hw_export_query *query, hw_exported **out) {
-    const format *chosen = NULL;
+    const format *chosen = FORMATS;
     HW_TRY(choose_format(query, &chosen));
     if (query->with_values && !target->runtime->needs.values)
         return hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");

@@ -41,11 +41,13 @@ typedef struct writer {
     hw_u32s roots; /* those whose objects are alive */
     uint64_t first_object, first_value, nodes, edges;
     uint64_t first_root_name, first_preview;
+    hw_region degrees; /* a byte for each object: its edges, or UINT8_MAX for more */
     char *buffer, *end;
 } writer;
 
 static void release_writer(writer *self) {
     hw_objects_close(self->objects);
+    hw_region_release(&self->degrees);
     free(self->roots.at);
     free(self->buffer);
 }
@@ -118,8 +120,9 @@ static uint64_t count_edges_at(writer *self, uint64_t place, uint64_t *bytes) {
 }
 
 static hw_error *measure_object(writer *self, uint32_t object, uint64_t place) {
-    uint64_t bytes;
-    self->edges += count_edges_at(self, place, &bytes);
+    uint64_t bytes, edges = count_edges_at(self, place, &bytes);
+    ((uint8_t *)self->degrees.bytes)[object] = (uint8_t)hw_min(edges, UINT8_MAX);
+    self->edges += edges;
     if (bytes <= UINT32_MAX && self->edges <= UINT32_MAX / 3)
         return NULL;
     return hw_fail(HW_ERROR_RESOURCES,
@@ -130,14 +133,18 @@ static hw_error *measure_object(writer *self, uint32_t object, uint64_t place) {
 
 static hw_error *write_node(writer *self, uint32_t object, uint64_t place) {
     uint32_t type = hw_object_type(self->objects, object);
-    hw_role role = hw_target_type(self->target, type)->type.role;
-    uint64_t bytes, edges = count_edges_at(self, place, &bytes);
-    put_node(self, role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + type,
+    const hw_type *its = &hw_target_type(self->target, type)->type;
+    uint64_t bytes = its->shape.size, edges = ((const uint8_t *)self->degrees.bytes)[object];
+    if (!bytes || edges == UINT8_MAX)
+        edges = count_edges_at(self, place, &bytes);
+    put_node(self, its->role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + type,
              self->first_object + object, bytes, edges);
     return NULL;
 }
 
 static hw_error *write_edges_of(writer *self, uint32_t object, uint64_t place) {
+    if (!((const uint8_t *)self->degrees.bytes)[object])
+        return NULL;
     hw_edge_cursor edges = hw_edges_at(self->objects, self->objects->readers.at, place);
     for (hw_edge edge; hw_next_edge(&edges, &edge);)
         if (edge.to != HW_NONE)
@@ -225,6 +232,7 @@ hw_error *hw_export_heapsnapshot(hw_target *target, const hw_export_query *query
     HW_TRY(hw_objects_open(target, &self.objects));
     if (!(self.end = self.buffer = malloc(BUFFER_SIZE + LONGEST_RECORD)))
         return HW_NO_MEMORY;
+    HW_TRY(hw_region_allocate(&target->work, self.objects->tree->count + 1ULL, &self.degrees));
     HW_TRY(hw_begin_step(&target->work, "writing"));
     HW_TRY(visit_objects(&self, measure_object));
     fprintf(stream, "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64 ",\"trace_function_count\":0},\n",
