@@ -23,6 +23,8 @@ def plain_write_seconds(path: Path, size: int) -> float:
     with open(path, "wb", buffering=0) as file:
         for _ in range(size // len(chunk)):
             file.write(chunk)
+        # A snapshot is on the disk before it replaces an older one.
+        os.fdatasync(file.fileno())
     seconds = time.perf_counter() - start
     path.unlink()
     return seconds

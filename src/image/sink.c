@@ -10,7 +10,7 @@
 #include <zstd.h>
 
 #define BUFFER_SIZE HW_MIB
-#define MAX_WRITE (64 * HW_MIB)
+#define MAX_WRITE (16 * HW_MIB)
 
 /* Heaps are so regular that higher levels gain little. */
 enum { COMPRESSION_LEVEL = 1 };
@@ -72,6 +72,9 @@ hw_error *hw_sink_check(const char *path) {
 static hw_error *write_all(hw_sink *sink, const uint8_t *bytes, uint64_t size) {
     for (uint64_t done = 0; done < size;) {
         ssize_t length = write(sink->fd, bytes + done, hw_min(size - done, MAX_WRITE));
+        /* The disk then works while we write, instead of after. A pipe refuses, which does no harm. */
+        if (length > 0 && (sink->size + done) % MAX_WRITE + (uint64_t)length >= MAX_WRITE)
+            sync_file_range(sink->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         if (length >= 0)
             done += (uint64_t)length;
         else if (errno == EAGAIN)
