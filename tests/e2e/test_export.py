@@ -142,6 +142,12 @@ class Export(ExportCase):
         self.assertEqual(len(piped["nodes"]), 7 * piped["snapshot"]["node_count"])
         self.assertEqual(len(piped["edges"]), 3 * piped["snapshot"]["edge_count"])
 
+    def test_threads_write_in_order(self):
+        self.heap = self.start_ready(build.haskell("Holders")).pid
+        one, many = (json.loads(self.export("out.heapsnapshot", "-j", n).read_text()) for n in (1, 5))
+        self.assertTrue(one["edges"][-999999:] == many["edges"][-999999:])
+        self.assertTrue(many["nodes"][2::7] == list(range(1, 2 * many["snapshot"]["node_count"], 2)))
+
     def test_refusals_leave_an_older_file_alone(self):
         file = self.folder / "out.heapsnapshot"
         file.write_text("older")

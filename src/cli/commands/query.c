@@ -81,6 +81,9 @@ static bool converse(const session *self, hw_sql *sql, char **text) {
             run_statements(self, sql, *text, false);
     }
     free(line);
+    /* Whoever typed a mistake has seen it. */
+    if (is_typed)
+        *self->status = CLI_DONE;
     return has_memory;
 }
 

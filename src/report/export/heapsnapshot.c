@@ -10,10 +10,11 @@
 #include "analysis/preview.h"
 #include "base/digits.h"
 #include "base/figures.h"
+#include "report/export/pens.h"
 
 #include <inttypes.h>
 
-enum { NODE_FIELDS = 7, BUFFER_SIZE = 1 << 18, LONGEST_RECORD = 128 };
+enum { NODE_FIELDS = 7 };
 /* memlab takes about 200 bytes of Node's heap for each, and that ends at 4 GB unless it is raised. */
 enum { DEFAULT_NODES = 20000000 };
 enum { STRING_NODE = 2, OBJECT_NODE = 3, CLOSURE_NODE = 5, SYNTHETIC_NODE = 9 };
@@ -42,47 +43,32 @@ typedef struct writer {
     uint64_t first_object, first_value, nodes, edges;
     uint64_t first_root_name, first_preview;
     hw_region degrees; /* a byte for each object: its edges, or UINT8_MAX for more */
-    char *buffer, *end;
 } writer;
 
 static void release_writer(writer *self) {
     hw_objects_close(self->objects);
     hw_region_release(&self->degrees);
     free(self->roots.at);
-    free(self->buffer);
 }
 
-static void flush(writer *self) {
-    fwrite_unlocked(self->buffer, 1, (size_t)(self->end - self->buffer), self->stream);
-    self->end = self->buffer;
-}
-
-/* Each record is followed by a comma and a new line, which end_array takes back from the last. */
-HW_INLINE void put_record(writer *self, const uint64_t *fields, size_t count, const char *end) {
-    if (self->end > self->buffer + BUFFER_SIZE)
-        flush(self);
-    char *out = self->end;
+HW_INLINE void put_record(hw_pen *pen, bool is_first, const uint64_t *fields, size_t count, const char *end) {
+    char *out = hw_pen_room(pen);
     for (size_t i = 0; i < count; i++) {
-        out = hw_write_unsigned(out, fields[i]);
-        *out++ = ',';
+        *out = ',';
+        out = hw_write_unsigned(out + (i || !is_first), fields[i]);
     }
-    self->end = hw_write_text(out, end);
-}
-
-static void end_array(writer *self) {
-    self->end -= self->end > self->buffer ? strlen(",\n") : 0;
-    flush(self);
-    fputs("],\n", self->stream);
+    pen->end = hw_write_text(out, end);
 }
 
 /* V8 gives its objects odd ids. */
-HW_INLINE void put_node(writer *self, unsigned type, uint64_t name, uint64_t node, uint64_t size,
+HW_INLINE void put_node(hw_pen *pen, unsigned type, uint64_t name, uint64_t node, uint64_t size,
                         uint64_t edges) {
-    put_record(self, (uint64_t[]){type, name, 2 * node + 1, size, edges}, 5, "0,0,\n");
+    put_record(pen, !node, (uint64_t[]){type, name, 2 * node + 1, size, edges}, 5, ",0,0\n");
 }
 
-HW_INLINE void put_edge(writer *self, unsigned type, uint64_t name, uint64_t node) {
-    put_record(self, (uint64_t[]){type, name, node * NODE_FIELDS}, 3, "\n");
+/* Only the first edge leads to the first root. */
+HW_INLINE void put_edge(hw_pen *pen, unsigned type, uint64_t name, uint64_t node) {
+    put_record(pen, node == 1, (uint64_t[]){type, name, node * NODE_FIELDS}, 3, "\n");
 }
 
 /* The text has no control characters. */
@@ -96,22 +82,8 @@ static void put_string(writer *self, const char *text) {
     fputc_unlocked('"', self->stream);
 }
 
-typedef hw_error *visitor(writer *self, uint32_t object, uint64_t place);
-
-/* Stops early if the stream has failed. */
-HW_INLINE hw_error *visit_objects(writer *self, visitor *visit) {
-    const hw_tree *tree = self->objects->tree;
-    for (size_t chunk = 0; chunk < hw_tree_chunks(tree) && !ferror(self->stream); chunk++) {
-        uint32_t object;
-        hw_bit_cursor each = hw_tree_chunk(tree, chunk, &object);
-        for (uint64_t place; hw_bit_next(&each, &place); object++)
-            HW_TRY(visit(self, object, place));
-    }
-    return self->objects->readers.at->out_of_memory ? HW_NO_MEMORY : NULL;
-}
-
-static uint64_t count_edges_at(writer *self, uint64_t place, uint64_t *bytes) {
-    hw_edge_cursor edges = hw_edges_at(self->objects, self->objects->readers.at, place);
+static uint64_t count_edges_at(const writer *self, hw_reader *reader, uint64_t place, uint64_t *bytes) {
+    hw_edge_cursor edges = hw_edges_at(self->objects, reader, place);
     uint64_t count = self->with_values;
     for (hw_edge edge; hw_next_edge(&edges, &edge);)
         count += edge.to != HW_NONE;
@@ -119,72 +91,117 @@ static uint64_t count_edges_at(writer *self, uint64_t place, uint64_t *bytes) {
     return count;
 }
 
-static hw_error *measure_object(writer *self, uint32_t object, uint64_t place) {
-    uint64_t bytes, edges = count_edges_at(self, place, &bytes);
-    ((uint8_t *)self->degrees.bytes)[object] = (uint8_t)hw_min(edges, UINT8_MAX);
-    self->edges += edges;
-    if (bytes <= UINT32_MAX && self->edges <= UINT32_MAX / 3)
-        return NULL;
-    return hw_fail(HW_ERROR_RESOURCES,
-                   "%s at 0x%" PRIx64 " is past the 32 bits that a heapsnapshot's readers have",
-                   bytes > UINT32_MAX ? "the size of the object" : "the count of pointers",
-                   hw_tree_address(self->objects->tree, object));
+static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
+    writer *self = context;
+    hw_reader *reader = &self->objects->readers.at[worker];
+    uint8_t *degrees = self->degrees.bytes;
+    uint64_t total = 0;
+    uint32_t object;
+    hw_bit_cursor each = hw_tree_chunk(self->objects->tree, chunk, &object);
+    for (uint64_t place, bytes; hw_bit_next(&each, &place); object++) {
+        uint64_t edges = count_edges_at(self, reader, place, &bytes);
+        degrees[object] = (uint8_t)hw_min(edges, UINT8_MAX);
+        total += edges;
+        if (bytes > UINT32_MAX)
+            return hw_fail(HW_ERROR_RESOURCES,
+                           "the object at 0x%" PRIx64
+                           " is past the 4 GiB that a heapsnapshot's readers can count",
+                           hw_heap_address(&self->target->heap, place));
+    }
+    if (__atomic_add_fetch(&self->edges, total, __ATOMIC_RELAXED) > UINT32_MAX / 3)
+        return hw_fail(HW_ERROR_RESOURCES, "there are more pointers than a heapsnapshot's readers can count");
+    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
-static hw_error *write_node(writer *self, uint32_t object, uint64_t place) {
-    uint32_t type = hw_object_type(self->objects, object);
-    const hw_type *its = &hw_target_type(self->target, type)->type;
-    uint64_t bytes = its->shape.size, edges = ((const uint8_t *)self->degrees.bytes)[object];
-    if (!bytes || edges == UINT8_MAX)
-        edges = count_edges_at(self, place, &bytes);
-    put_node(self, its->role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + type,
-             self->first_object + object, bytes, edges);
-    return NULL;
+static hw_error *write_object_nodes(void *context, hw_pen *pen) {
+    const writer *self = context;
+    hw_reader *reader = &self->objects->readers.at[pen->worker];
+    const uint8_t *degrees = self->degrees.bytes;
+    uint32_t object;
+    hw_bit_cursor each = hw_tree_chunk(self->objects->tree, pen->task, &object);
+    for (uint64_t place; hw_bit_next(&each, &place); object++) {
+        uint32_t id = hw_object_type(self->objects, object);
+        const hw_type *type = &hw_target_type(self->target, id)->type;
+        uint64_t bytes = type->shape.size, edges = degrees[object];
+        if (!bytes || edges == UINT8_MAX)
+            edges = count_edges_at(self, reader, place, &bytes);
+        put_node(pen, type->role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + id,
+                 self->first_object + object, bytes, edges);
+    }
+    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
-static hw_error *write_edges_of(writer *self, uint32_t object, uint64_t place) {
-    if (!((const uint8_t *)self->degrees.bytes)[object])
-        return NULL;
-    hw_edge_cursor edges = hw_edges_at(self->objects, self->objects->readers.at, place);
-    for (hw_edge edge; hw_next_edge(&edges, &edge);)
-        if (edge.to != HW_NONE)
-            put_edge(self, edge.is_link ? INTERNAL_EDGE : ELEMENT_EDGE, edge.is_link ? LINK : edge.slot,
-                     self->first_object + edge.to);
-    if (self->with_values)
-        put_edge(self, PROPERTY_EDGE, VALUE, self->first_value + object);
-    return NULL;
+static hw_error *write_object_edges(void *context, hw_pen *pen) {
+    const writer *self = context;
+    hw_reader *reader = &self->objects->readers.at[pen->worker];
+    const uint8_t *degrees = self->degrees.bytes;
+    uint32_t object;
+    hw_bit_cursor each = hw_tree_chunk(self->objects->tree, pen->task, &object);
+    for (uint64_t place; hw_bit_next(&each, &place); object++) {
+        if (!degrees[object])
+            continue;
+        hw_edge_cursor edges = hw_edges_at(self->objects, reader, place);
+        for (hw_edge edge; hw_next_edge(&edges, &edge);)
+            if (edge.to != HW_NONE)
+                put_edge(pen, edge.is_link ? INTERNAL_EDGE : ELEMENT_EDGE, edge.is_link ? LINK : edge.slot,
+                         self->first_object + edge.to);
+        if (self->with_values)
+            put_edge(pen, PROPERTY_EDGE, VALUE, self->first_value + object);
+    }
+    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
-static hw_error *write_preview(writer *self, uint32_t object, uint64_t place) {
-    (void)object;
-    HW_SCOPED_ARENA hw_arena scratch = {0};
-    put_string(self, hw_preview_object(self->target, hw_heap_address(&self->target->heap, place),
-                                       HW_PREVIEW_COLUMNS, &scratch));
-    return scratch.failed ? HW_NO_MEMORY : NULL;
-}
-
-static hw_error *write_nodes(writer *self) {
-    fputs("\"nodes\":[", self->stream);
-    put_node(self, SYNTHETIC_NODE, EMPTY, 0, 0, self->roots.count);
+static hw_error *write_root_nodes(void *context, hw_pen *pen) {
+    const writer *self = context;
+    put_node(pen, SYNTHETIC_NODE, EMPTY, 0, 0, self->roots.count);
     for (size_t i = 0; i < self->roots.count; i++)
-        put_node(self, OBJECT_NODE, self->first_root_name + i, 1 + i, 0, 1);
-    HW_TRY(visit_objects(self, write_node));
-    for (uint64_t node = self->first_value; node < self->nodes; node++)
-        put_node(self, STRING_NODE, self->first_preview + node - self->first_value, node, 0, 0);
-    end_array(self);
+        put_node(pen, OBJECT_NODE, self->first_root_name + i, 1 + i, 0, 1);
     return NULL;
 }
 
-static hw_error *write_edges(writer *self) {
-    fputs("\"edges\":[", self->stream);
+static hw_error *write_root_edges(void *context, hw_pen *pen) {
+    const writer *self = context;
     for (size_t i = 0; i < self->roots.count; i++)
-        put_edge(self, SHORTCUT_EDGE, self->first_root_name + i, 1 + i);
+        put_edge(pen, SHORTCUT_EDGE, self->first_root_name + i, 1 + i);
     HW_EACH(root, &self->roots) {
         uint32_t held = hw_object_at(self->objects, self->target->marks.roots.at[*root].address);
-        put_edge(self, ELEMENT_EDGE, 0, self->first_object + held);
+        put_edge(pen, ELEMENT_EDGE, 0, self->first_object + held);
     }
-    HW_TRY(visit_objects(self, write_edges_of));
-    end_array(self);
+    return NULL;
+}
+
+static hw_error *write_value_nodes(void *context, hw_pen *pen) {
+    const writer *self = context;
+    for (uint64_t node = self->first_value; node < self->nodes; node++)
+        put_node(pen, STRING_NODE, self->first_preview + node - self->first_value, node, 0, 0);
+    return NULL;
+}
+
+static hw_error *write_numbers(writer *self) {
+    FILE *stream = self->stream;
+    unsigned jobs = self->target->work.jobs;
+    size_t chunks = hw_tree_chunks(self->objects->tree);
+    fputs("\"nodes\":[", stream);
+    HW_TRY(hw_write_in_order(stream, 1, 1, write_root_nodes, self));
+    HW_TRY(hw_write_in_order(stream, jobs, chunks, write_object_nodes, self));
+    HW_TRY(hw_write_in_order(stream, 1, 1, write_value_nodes, self));
+    fputs("],\n\"edges\":[", stream);
+    HW_TRY(hw_write_in_order(stream, 1, 1, write_root_edges, self));
+    HW_TRY(hw_write_in_order(stream, jobs, chunks, write_object_edges, self));
+    fputs("],\n", stream);
+    return NULL;
+}
+
+static hw_error *write_previews(writer *self) {
+    const hw_marks *marks = &self->target->marks;
+    hw_bit_cursor each = hw_bits_between(marks->marked, 0, hw_heap_words(marks));
+    for (uint64_t place; !ferror(self->stream) && hw_bit_next(&each, &place);) {
+        HW_SCOPED_ARENA hw_arena scratch = {0};
+        put_string(self, hw_preview_object(self->target, hw_heap_address(marks->heap, place),
+                                           HW_PREVIEW_COLUMNS, &scratch));
+        if (scratch.failed)
+            return HW_NO_MEMORY;
+    }
     return NULL;
 }
 
@@ -196,7 +213,7 @@ static hw_error *write_strings(writer *self) {
     HW_SCOPED_ARENA hw_arena scratch = {0};
     HW_EACH(root, &self->roots) { put_string(self, hw_target_root_name(target, *root, &scratch).name); }
     if (self->with_values)
-        HW_TRY(visit_objects(self, write_preview));
+        HW_TRY(write_previews(self));
     fputs("]}\n", self->stream);
     return scratch.failed ? HW_NO_MEMORY : NULL;
 }
@@ -230,15 +247,12 @@ hw_error *hw_export_heapsnapshot(hw_target *target, const hw_export_query *query
                    .with_values = query->with_values && target->runtime->ops->values};
     HW_TRY(lay_out(&self, query->limit));
     HW_TRY(hw_objects_open(target, &self.objects));
-    if (!(self.end = self.buffer = malloc(BUFFER_SIZE + LONGEST_RECORD)))
-        return HW_NO_MEMORY;
     HW_TRY(hw_region_allocate(&target->work, self.objects->tree->count + 1ULL, &self.degrees));
     HW_TRY(hw_begin_step(&target->work, "writing"));
-    HW_TRY(visit_objects(&self, measure_object));
+    HW_TRY(hw_parallel(target->work.jobs, hw_tree_chunks(self.objects->tree), measure_chunk, &self));
     fprintf(stream, "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64 ",\"trace_function_count\":0},\n",
             META, self.nodes, self.edges);
-    HW_TRY(write_nodes(&self));
-    HW_TRY(write_edges(&self));
+    HW_TRY(write_numbers(&self));
     fputs("\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n\"locations\":[],\n", stream);
     return write_strings(&self);
 }
