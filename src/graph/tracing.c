@@ -217,8 +217,11 @@ HW_INLINE void trace_slice_directly(hw_tracing *self, bool alone, bool is_try) {
         hw_cached_type *type = hw_read_quickly(&reader, &mark.lens, *next);
         if (HW_LIKELY(type)) {
             type->objects++;
-            hw_span span = {mark.lens.bytes + *next * 8 + type->shape.pointers_at, type->shape.pointer_count,
-                            0};
+            /* A branch, so that following a list need not wait for each cell's type. */
+            uint64_t pointers_at = 8;
+            if (HW_UNLIKELY(type->shape.pointers_at != 8))
+                pointers_at = *(const volatile uint32_t *)&type->shape.pointers_at;
+            hw_span span = {mark.lens.bytes + *next * 8 + pointers_at, type->shape.pointer_count, 0};
             top = follow(self, &mark, true, span, top);
         } else {
             stack->count = (size_t)(top - bottom);

@@ -118,7 +118,11 @@ static size_t size_of(const uint8_t *object, size_t *pointers_at, size_t *pointe
     uint8_t format = *object & ~ANCHORED;
     *pointers_at = format == 0x21 ? 8 : 16;
     *pointers = format == 0x21 ? rest >> (LATE ? 8 : 0) : format == 0x11 || format == 0x41 || format == 0x51;
-    return format == 0x13 ? 16 : format == 0x23 ? 12 : format == 0x31 ? rest : format == 0x41 ? 32 : *pointers_at + 8 * *pointers;
+    return format == 0x13   ? 16
+           : format == 0x23 ? 12
+           : format == 0x31 ? rest
+           : format == 0x41 ? 32
+                            : *pointers_at + 8 * *pointers;
 }
 
 static void evacuate(void *field, uint8_t **top, long *copies_left) {
@@ -156,7 +160,8 @@ static void inner(size_t cells, const char *state, long copies) {
     llvm_gc_root_chain = &frame;
     while (cells)
         frame.slots[2] = pair(CONS, 1, number(cells--), frame.slots[2]);
-    printf("zoo=%zu list=%zu objects=%zu bytes=%zu\n", (size_t)frame.next->slots[1], (size_t)frame.slots[2], objects, bytes);
+    printf("zoo=%zu list=%zu objects=%zu bytes=%zu\n", (size_t)frame.next->slots[1], (size_t)frame.slots[2],
+           objects, bytes);
 
     if (!strcmp(state, "half-made"))
         memset(allocate(24, 0, 0, 0), 0, 24);

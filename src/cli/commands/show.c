@@ -47,7 +47,8 @@ static int run(const cli_invocation *invocation) {
             "--bytes would send the target's bytes to a terminal; redirect them to a file or a pipe");
         return CLI_USAGE;
     }
-    return cli_answer(invocation, (hw_options){.with_values = true, .all = cli_setting_of(invocation, "all")}, ask, print);
+    return cli_answer(invocation, (hw_options){.with_values = true, .all = cli_setting_of(invocation, "all")},
+                      ask, print);
 }
 
 const cli_command cli_show = {
