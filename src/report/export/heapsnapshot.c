@@ -42,12 +42,13 @@ typedef struct writer {
     hw_u32s roots; /* those whose objects are alive */
     uint64_t first_object, first_value, nodes, edges;
     uint64_t first_root_name, first_preview;
-    hw_region degrees; /* a byte for each object: its edges, or UINT8_MAX for more */
+    uint8_t *degrees; /* a byte for each object: its edges, or UINT8_MAX for more */
+    hw_region degree_storage;
 } writer;
 
 static void release_writer(writer *self) {
     hw_objects_close(self->objects);
-    hw_region_release(&self->degrees);
+    hw_region_release(&self->degree_storage);
     free(self->roots.at);
 }
 
@@ -94,13 +95,12 @@ static uint64_t count_edges_at(const writer *self, hw_reader *reader, uint64_t p
 static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
     writer *self = context;
     hw_reader *reader = &self->objects->readers.at[worker];
-    uint8_t *degrees = self->degrees.bytes;
     uint64_t total = 0;
     uint32_t object;
     hw_bit_cursor each = hw_tree_chunk(self->objects->tree, chunk, &object);
     for (uint64_t place, bytes; hw_bit_next(&each, &place); object++) {
         uint64_t edges = count_edges_at(self, reader, place, &bytes);
-        degrees[object] = (uint8_t)hw_min(edges, UINT8_MAX);
+        self->degrees[object] = (uint8_t)hw_min(edges, UINT8_MAX);
         total += edges;
         if (bytes > UINT32_MAX)
             return hw_fail(HW_ERROR_RESOURCES,
@@ -116,13 +116,12 @@ static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
 static hw_error *write_object_nodes(void *context, hw_pen *pen) {
     const writer *self = context;
     hw_reader *reader = &self->objects->readers.at[pen->worker];
-    const uint8_t *degrees = self->degrees.bytes;
     uint32_t object;
     hw_bit_cursor each = hw_tree_chunk(self->objects->tree, pen->task, &object);
     for (uint64_t place; hw_bit_next(&each, &place); object++) {
         uint32_t id = hw_object_type(self->objects, object);
         const hw_type *type = &hw_target_type(self->target, id)->type;
-        uint64_t bytes = type->shape.size, edges = degrees[object];
+        uint64_t bytes = type->shape.size, edges = self->degrees[object];
         if (!bytes || edges == UINT8_MAX)
             edges = count_edges_at(self, reader, place, &bytes);
         put_node(pen, type->role == HW_ROLE_FUNCTION ? CLOSURE_NODE : OBJECT_NODE, FIXED_STRINGS + id,
@@ -134,11 +133,10 @@ static hw_error *write_object_nodes(void *context, hw_pen *pen) {
 static hw_error *write_object_edges(void *context, hw_pen *pen) {
     const writer *self = context;
     hw_reader *reader = &self->objects->readers.at[pen->worker];
-    const uint8_t *degrees = self->degrees.bytes;
     uint32_t object;
     hw_bit_cursor each = hw_tree_chunk(self->objects->tree, pen->task, &object);
     for (uint64_t place; hw_bit_next(&each, &place); object++) {
-        if (!degrees[object])
+        if (!self->degrees[object])
             continue;
         hw_edge_cursor edges = hw_edges_at(self->objects, reader, place);
         for (hw_edge edge; hw_next_edge(&edges, &edge);)
@@ -247,7 +245,8 @@ hw_error *hw_export_heapsnapshot(hw_target *target, const hw_export_query *query
                    .with_values = query->with_values && target->runtime->ops->values};
     HW_TRY(lay_out(&self, query->limit));
     HW_TRY(hw_objects_open(target, &self.objects));
-    HW_TRY(hw_region_allocate(&target->work, self.objects->tree->count + 1ULL, &self.degrees));
+    HW_TRY(hw_region_allocate(&target->work, self.objects->tree->count + 1ULL, &self.degree_storage));
+    self.degrees = self.degree_storage.bytes;
     HW_TRY(hw_begin_step(&target->work, "writing"));
     HW_TRY(hw_parallel(target->work.jobs, hw_tree_chunks(self.objects->tree), measure_chunk, &self));
     fprintf(stream, "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64 ",\"trace_function_count\":0},\n",
