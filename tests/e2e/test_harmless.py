@@ -167,8 +167,9 @@ class Spooling(BusyCase):
         megabytes, spooled = case
         if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
             self.skipTest("no mount namespace can be made")
-        mock = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && echo {megabytes}000000 >memory.max &&
-            echo 520000000 >memory.current && echo inactive_file 0 >memory.stat && exec "$@" """
+        mock = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup &&
+            echo {megabytes}000000 >memory.max && echo 520000000 >memory.current &&
+            echo inactive_file 0 >memory.stat && exec "$@" """
         target = self.start_busy(megabytes=64)
         census = product.census(target.pid, under=["unshare", "-m", "sh", "-c", mock, "sh"],
                                 env={**os.environ, "TMPDIR": self.scratch(build.CACHE, in_memory=False)})
