@@ -49,8 +49,9 @@ typedef struct hw_options {
 
 typedef struct hw_target hw_target;
 
-/* Opens `name`: a pid, the name of one running program, a core, a snapshot, or "-" for standard input. A
- * process is copied, and runs on when this returns. `options` may be NULL, and is not kept. */
+/* Opens `name`: a pid, the name of one running program, a core, a snapshot, "-" for standard input, or
+ * ghc-debug's stub as "unix:PATH" or "tcp:HOST:PORT", for which it forks. A process is copied, and runs on
+ * when this returns. `options` may be NULL, and is not kept. */
 hw_error *hw_open(const char *name, const hw_options *options, hw_target **target);
 void hw_close(hw_target *target);
 

@@ -51,11 +51,15 @@ static hw_error *capture(hw_target *target, const hw_process *process, const hw_
     return hw_target_trace(target, options);
 }
 
+static hw_limits limits_of(const hw_options *options) {
+    return (hw_limits){.max_pause = options->max_pause > 0 ? options->max_pause : DEFAULT_MAX_PAUSE,
+                       .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
+}
+
 static hw_error *open_process(hw_target *target, int pid, const hw_options *options) {
     HW_SCOPED(hw_process_close) hw_process process;
     HW_TRY(hw_process_open(pid, &process));
-    hw_limits limits = {.max_pause = options->max_pause > 0 ? options->max_pause : DEFAULT_MAX_PAUSE,
-                        .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
+    hw_limits limits = limits_of(options);
     for (int tries = 1;; tries++) {
         HW_TRY(capture(target, &process, options, &limits));
         limits.paused = target->image.pause_seconds;
@@ -131,7 +135,10 @@ static hw_error *explain(hw_target *target, const hw_core *core, hw_error *error
 static hw_error *open_file(hw_target *target, const char *path, const hw_options *options) {
     target->image.program = "the program";
     HW_SCOPED(hw_input_close) hw_input input;
-    HW_TRY(hw_input_open(path, &target->work, &target->image, &input));
+    hw_limits limits = limits_of(options);
+    HW_TRY(hw_is_ghc_debug_stub(path)
+               ? hw_ask_ghc_debug_stub(path, &limits, &target->work, &target->image, &input)
+               : hw_input_open(path, &target->work, &target->image, &input));
     hw_core core = {.input = input};
     HW_TRY(hw_is_ghc_debug_snapshot(&input) ? hw_import_ghc_debug(&input, &target->work, &target->image)
                                             : hw_core_read(&core, &target->work, options, &target->image));
@@ -165,11 +172,8 @@ static hw_error *open_named(hw_target *target, const char *name, const hw_option
         end++;
     if (!*name)
         return hw_fail(HW_ERROR_USAGE, "the target is empty; give a pid, a program's name or a file");
-    if (!strncmp(name, "unix:", strlen("unix:")) || !strncmp(name, "tcp:", strlen("tcp:")))
-        return hw_fail(HW_ERROR_UNSUPPORTED, "heapwright does not speak to ghc-debug's stub; give the "
-                                             "program's pid, or a snapshot that ghc-debug wrote");
     if (*end || end == name) {
-        if (names_a_file(name))
+        if (hw_is_ghc_debug_stub(name) || names_a_file(name))
             return open_file(target, name, options);
         int found;
         HW_TRY(hw_find_process(name, &found));

@@ -39,8 +39,8 @@ void cli_print_help(FILE *stream, const cli_command *command) {
     if (!*command->name)
         print_commands(stream);
     if (strstr(command->operands, "TARGET"))
-        fputs("\nTARGET is a pid, the name of one running program, a core or a snapshot (- for standard "
-              "input).\n",
+        fputs("\nTARGET is a pid, the name of one running program, a core, a snapshot (- for standard "
+              "input),\nor ghc-debug's stub (unix:PATH, tcp:HOST:PORT).\n",
               stream);
     if (!*command->name || strstr(command->operands, "WHAT"))
         fputs("WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or "

@@ -9,13 +9,8 @@
 
 #define CHUNK HW_MIB
 
-typedef struct spool {
-    int fd;
-    bool in_memory;
-    uint64_t size;
-} spool;
-
-static hw_error *open_spool(spool *out) {
+hw_error *hw_spool_open(hw_spool *out) {
+    *out = (hw_spool){.fd = -1};
     hw_error *error = hw_open_spool(&out->fd);
     /* A container may have no disk to write to. */
     out->in_memory = error && (out->fd = memfd_create("heapwright", MFD_CLOEXEC)) >= 0;
@@ -34,8 +29,7 @@ static hw_error *spool_failed(const char *name) {
                    "no room to unpack %s; set TMPDIR to a folder on a real disk with more room", name);
 }
 
-/* Pages of zeros become holes. */
-static bool append(spool *out, const uint8_t *bytes, size_t size) {
+bool hw_spool_append(hw_spool *out, const uint8_t *bytes, size_t size) {
     if (out->in_memory && hw_headroom() < 16 * CHUNK)
         return false;
     for (size_t at = 0; at < size;) {
@@ -70,8 +64,8 @@ static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input)
     if (!chunk)
         return HW_NO_MEMORY;
     HW_SCOPED_FD int source = input->fd;
-    spool out = {.fd = -1};
-    hw_error *error = open_spool(&out);
+    hw_spool out;
+    hw_error *error = hw_spool_open(&out);
     input->fd = out.fd;
     HW_TRY(error);
     ssize_t status;
@@ -79,7 +73,7 @@ static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input)
         HW_TRY(hw_begin_step(work, "unpacking"));
         size_t size;
         status = read_chunk(archive, chunk, &size);
-        if (!append(&out, chunk, size))
+        if (!hw_spool_append(&out, chunk, size))
             return spool_failed(input->name);
     } while (status > 0);
     /* What came before a cut is sound; what came before any other failure may not be. */
@@ -123,6 +117,10 @@ hw_error *hw_input_open(const char *path, hw_work *work, hw_image *image, hw_inp
         return hw_fail(HW_ERROR_TARGET, "cannot read %s: it is neither a file nor a pipe", input->name);
     input->size = (uint64_t)file.st_size;
     HW_TRY(unpack_if_needed(work, input, S_ISREG(file.st_mode) && !lseek(input->fd, 0, SEEK_CUR)));
+    return hw_input_map(input, image);
+}
+
+hw_error *hw_input_map(hw_input *input, hw_image *image) {
     if (!input->size)
         return hw_fail(HW_ERROR_TARGET, "cannot read %s: it is empty", input->name);
     void *bytes = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, input->fd, 0);

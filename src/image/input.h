@@ -16,6 +16,21 @@ typedef struct hw_input {
 hw_error *hw_input_open(const char *path, hw_work *work, hw_image *image, hw_input *input);
 void hw_input_close(hw_input *input);
 
+/* For one that has all but its bytes. */
+hw_error *hw_input_map(hw_input *input, hw_image *image);
+
+/* An unnamed file: on disk, or failing that in memory. */
+typedef struct hw_spool {
+    int fd;
+    bool in_memory;
+    uint64_t size;
+} hw_spool;
+
+hw_error *hw_spool_open(hw_spool *out);
+
+/* Pages of zeros become holes, so the file may end short of `size`. False if there is no room. */
+bool hw_spool_append(hw_spool *out, const uint8_t *bytes, size_t size);
+
 /* NULL unless the file has all those bytes. */
 static inline uint8_t *hw_input_at(const hw_input *input, uint64_t offset, uint64_t size) {
     return offset <= input->size && size <= input->size - offset ? input->bytes + offset : NULL;

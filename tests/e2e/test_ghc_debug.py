@@ -6,11 +6,11 @@ import shutil
 import subprocess
 
 from tests.e2e import ghc_debug
+from tests.e2e.ghc_debug import FIXTURES
 from tests.e2e.saved import SavedCase
-from tests.harness import build, product
+from tests.harness import product
 from tests.harness.case import for_each, repeats
 
-FIXTURES = build.ROOT.parent / "shared/fixtures/ghc-debug"
 IPE, BLOCKED = "ghc-9.6.7-lazymap-ipe", "ghc-9.12.1-blocked"
 
 

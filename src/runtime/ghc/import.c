@@ -10,9 +10,6 @@
 
 #include <inttypes.h>
 
-/* Where ghc-debug takes the heap to be. */
-static const hw_range RESERVATION = {0x4200000000, 0x14200000000};
-
 /* A table reaches 2 GiB either way, and no program has anything this far from its code. */
 #define ANNEX_DISTANCE ((uint64_t)1 << 30)
 
@@ -38,7 +35,9 @@ static hw_error *open_heap(importer *self, const hw_input *input, hw_work *work)
     hw_range heap = {UINT64_MAX, 0};
     uint64_t bytes = 0;
     HW_EACH(block, &self->answers.blocks) {
-        if (!hw_range_has(RESERVATION, block->key))
+        if (!block->bytes.size) /* the stub's answer for a block inside a group */
+            continue;
+        if (!hw_range_has(GHC_DEBUG_HEAP, block->key))
             return hw_fail(HW_ERROR_TARGET,
                            "%s is a damaged ghc-debug snapshot: a block lies outside the heap", input->name);
         heap.start = hw_min(heap.start, hw_round_down(block->key, GHC_MEGABLOCK));
@@ -123,7 +122,7 @@ static hw_error *put_memory(importer *self) {
         hw_sketch_put(&self->sketch, block->key, block->bytes.bytes, block->bytes.size);
     }
     HW_EACH(object, &answers->objects) {
-        if (!hw_range_has(RESERVATION, object->key))
+        if (!hw_range_has(GHC_DEBUG_HEAP, object->key))
             hw_sketch_put(&self->sketch, object->key, object->bytes.bytes, object->bytes.size);
     }
     HW_EACH(table, &answers->tables) {
@@ -223,18 +222,15 @@ static hw_error *fill_record(importer *self, hw_image *image) {
 
 hw_error *hw_import_ghc_debug(const hw_input *input, hw_work *work, hw_image *image) {
     HW_SCOPED(release_importer) importer self = {0};
-    const ghc_answers *answers = &self.answers;
     HW_TRY(hw_begin_step(work, "reading the snapshot"));
     HW_TRY(hw_ghc_read_answers(input, &self.answers));
     HW_TRY(open_heap(&self, input, work));
     image->program = hw_arena_escaped(&image->arena, basename(input->name), strlen(basename(input->name)));
-    if (!answers->has_tables_next_to_code)
-        return hw_fail(HW_ERROR_TARGET,
-                       "%s is from a GHC without tables next to code, which is not supported", input->name);
-    self.extra_header = answers->profiled ? GHC_PROFILING_HEADER : 0;
-    self.contents.version = hw_arena_format(&self.arena, "%u.%u.%u", answers->series / 100,
-                                            answers->series % 100, answers->patch);
-    self.contents.way = answers->profiled ? "rts_thr_p" : "rts_thr"; /* the stub needs threads */
+    ghc_runtime build = {.base.image = image};
+    HW_TRY(hw_ghc_take_answered_build(&build, &self.answers, &self.arena));
+    self.extra_header = build.extra_header;
+    self.contents.version = build.base.version;
+    self.contents.way = build.way;
     HW_TRY(put_memory(&self));
     HW_TRY(hw_sketch_finish(&self.sketch, work, image));
     HW_EACH(segment, &image->segments) {
