@@ -22,13 +22,17 @@ static void print_options(FILE *stream, const cli_option *option, const cli_comm
 }
 
 static void print_commands(FILE *stream) {
+    enum { FORM_COLUMNS = 26 };
     fputs("\nCommands\n", stream);
     for (const cli_command *const *command = cli_commands; *command; command++) {
         if (*command == &cli_overview)
             continue;
         char form[64];
         snprintf(form, sizeof form, "%s %s", (*command)->name, (*command)->operands);
-        fprintf(stream, "  %-26s%s\n", form, (*command)->summary);
+        bool fits = strlen(form) < FORM_COLUMNS;
+        if (!fits)
+            fprintf(stream, "  %s\n", form);
+        fprintf(stream, "  %-*s%s\n", FORM_COLUMNS, fits ? form : "", (*command)->summary);
     }
 }
 
