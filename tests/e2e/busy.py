@@ -15,6 +15,7 @@ class BusyCase(Case):
         self.expected = {"Main.Shared": MARKER, "Main.Running": WORKERS * MARKER,
                          "Main.Ballast": megabytes * 1_000_000 // CELL}
         self.allocating = mode == "allocating"
+        self.compacting = "-c" in rts
         program = build.haskell("Busy", *["-threaded"] * threaded, toolchain=toolchain)
         # A loop that never allocates keeps its capability, so the supervisor needs a third.
         capabilities = ["-N3" if mode == "spinning" else "-N2"] * threaded
@@ -23,7 +24,10 @@ class BusyCase(Case):
     def assert_right(self, census: product.Json) -> None:
         self.assertTrue(census["target"]["complete"])
         objects = product.column(census, "objects")
-        self.assertEqual({name: objects.get(name, 0) for name in self.expected}, self.expected)
+        # What compaction leaves behind still looks like an object, so a stale register may add it as a guess.
+        stale = census["guessed"]["objects"] if self.compacting else 0
+        for name, count in self.expected.items():
+            self.assertIn(objects.get(name, 0), range(count, count + stale + 1), name)
         if self.allocating:
             self.assertEqual(objects.get("Main.Entry"), WORKERS * MARKER)
             # One cell a worker may be in transit. Only a guess may keep an older copy.

@@ -39,6 +39,7 @@ markup = "</script><img src=x onerror=alert(1)><!--"
 
 forced :: String -> IO String
 forced text = text <$ evaluate (sum (map fromEnum text))
+{-# NOINLINE forced #-}
 
 -- | Two thunks, each of which needs the other once the gate opens.
 knot :: MVar () -> IO (Int, Int)
