@@ -104,6 +104,8 @@ hw_error *hw_ghc_locate(ghc_runtime *ghc);
 
 /* ops.c: makes the heap the runtime's one space. */
 hw_error *hw_ghc_open_heap(ghc_runtime *ghc);
+/* The same, and lists the static spaces. */
+hw_error *hw_ghc_list_spaces(ghc_runtime *ghc);
 
 /* capture.c */
 hw_moment hw_ghc_moment(hw_runtime *runtime);

@@ -45,7 +45,7 @@ hw_error *hw_ghc_open_heap(ghc_runtime *ghc) {
     return HW_APPEND(&runtime->heap, (hw_segment){ghc->heap.start, ghc->heap.end, (uint8_t *)heap});
 }
 
-static hw_error *list_spaces(ghc_runtime *ghc) {
+hw_error *hw_ghc_list_spaces(ghc_runtime *ghc) {
     hw_runtime *runtime = &ghc->base;
     HW_TRY(hw_ghc_open_heap(ghc));
     HW_EACH(segment, &runtime->image->segments) {
@@ -65,7 +65,7 @@ static hw_error *open_image(hw_runtime *runtime) {
     ghc->collecting = moment.quality == HW_MOMENT_COLLECTING;
 
     runtime->forwards = ghc->collecting;
-    HW_TRY(list_spaces(ghc));
+    HW_TRY(hw_ghc_list_spaces(ghc));
     HW_TRY(hw_ghc_list_roots(ghc));
     HW_TRY(hw_ghc_recover_running(ghc));
     runtime->state = ghc->collecting ? "collecting" : ghc->running.count ? "running" : "idle";
