@@ -31,7 +31,7 @@ hw_error *hw_plan_add(hw_plan *plan, const hw_image *image, uint64_t start, uint
     return NULL;
 }
 
-hw_error *hw_live_open(const hw_process *process, hw_work *work, hw_image *image) {
+hw_error *hw_live_survey(const hw_process *process, hw_image *image) {
     *image = (hw_image){.pid = process->pid, .process = process, .program = "?"};
     HW_TRY(hw_process_mappings(process, image));
     HW_TRY(hw_find_modules(image));
@@ -43,6 +43,11 @@ hw_error *hw_live_open(const hw_process *process, hw_work *work, hw_image *image
         if (module->is_executable)
             image->program = hw_arena_escaped(&image->arena, name, end ? (size_t)(end - name) : strlen(name));
     }
+    return NULL;
+}
+
+hw_error *hw_live_open(const hw_process *process, hw_work *work, hw_image *image) {
+    HW_TRY(hw_live_survey(process, image));
     return hw_copy_modules(image, work);
 }
 

@@ -41,7 +41,11 @@ typedef struct hw_limits {
     double paused; /* already, in earlier captures */
 } hw_limits;
 
-/* Gives the image the process's mappings and modules. Reads go to the process until it is captured. */
+/* Gives the image the process's mappings and modules, but none of their bytes. Reads go to the process until
+ * it is captured. */
+hw_error *hw_live_survey(const hw_process *process, hw_image *image);
+
+/* The same, with the modules' bytes. */
 hw_error *hw_live_open(const hw_process *process, hw_work *work, hw_image *image);
 
 hw_error *hw_live_capture(hw_image *image, hw_work *work, const hw_dialogue *dialogue,

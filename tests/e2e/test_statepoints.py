@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.harness import llvm, product
 from tests.harness.build import output_of
 from tests.harness.case import Case, for_each
-from tests.harness.process import PATIENCE, is_in_syscall, wait_until
+from tests.harness.process import PATIENCE, is_in_syscall, states, wait_until
 
 DEPTH = 5
 READ, EPOLL_WAIT = "0", "232"
@@ -44,6 +44,8 @@ class Parked(Case):
         target = self.start(*under, path, mode, str(depth))
         listed = [line.split()[1:] for line in iter(target.read_line, "ready")]
         wait_until(lambda: is_in_syscall(target.pid, EPOLL_WAIT if mode == "epoll" else READ), "it waits")
+        # The instruction after clone has no unwind table, so the first thread must be past it too.
+        wait_until(lambda: states(target.pid) == {"S"}, "all its threads sleep")
         return target, listed
 
     def assert_finishes(self, target, depth=DEPTH):
