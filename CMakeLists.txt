@@ -30,7 +30,9 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw yajl libarchiv
 file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS
   src/base/*.c src/image/*.c src/runtime/*.c src/graph/*.c src/analysis/*.c src/report/*.c)
 add_library(library STATIC ${LIBRARY_SOURCES})
-set_target_properties(library PROPERTIES OUTPUT_NAME heapwright)
+# The same objects serve the executable and the shared library. Nothing may be interposed, so calls stay direct.
+set_target_properties(library PROPERTIES OUTPUT_NAME internal POSITION_INDEPENDENT_CODE ON)
+target_compile_options(library PRIVATE -fno-semantic-interposition)
 target_include_directories(library PUBLIC include src)
 target_link_libraries(library PUBLIC PkgConfig::LIBRARIES Threads::Threads m)
 
@@ -48,14 +50,19 @@ list_by_file(src/runtime/runtime.c HW_RUNTIMES src/runtime/*/ops.c ".*/([a-z]+)/
 list_by_file(src/cli/commands.c CLI_COMMANDS src/cli/commands/*.c ".*/([a-z_]+)\\.c$")
 
 file(GLOB_RECURSE CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(heapwright ${CLI_SOURCES})
-target_link_libraries(heapwright PRIVATE library)
+add_library(cli OBJECT ${CLI_SOURCES})
+target_link_libraries(cli PUBLIC library)
+add_executable(heapwright)
+target_link_libraries(heapwright PRIVATE cli)
 
 # What single features need besides.
 file(GLOB FEATURES CONFIGURE_DEPENDS cmake/*.cmake)
 foreach(feature ${FEATURES})
   include(${feature})
 endforeach()
+
+include(packaging/libraries.cmake)
+include(packaging/executables.cmake)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

@@ -2,16 +2,27 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 ONLY ?=
+PREFIX ?= /usr/local
+DESTDIR ?=
 
 MAKEFLAGS += --no-print-directory
 PYTHON = HEAPWRIGHT=$${HEAPWRIGHT:-$(abspath $(BUILD))/heapwright} python3 -B
 
-.PHONY: all demo test test-sanitized bench lint clean
+.PHONY: all install package demo test test-sanitized bench lint clean
 
 all:
 	@test -e $(BUILD)/compile_commands.json || scripts/install-packages build
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $$(nproc)
+
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package:
+	@scripts/install-packages build package
+	@$(MAKE) all
+	cmake --build $(BUILD) --target heapwright-static
+	@scripts/package $(BUILD)
 
 demo:
 	@scripts/install-packages build demo

@@ -15,5 +15,5 @@ set_source_files_properties(src/report/page/page.c PROPERTIES
   COMPILE_DEFINITIONS HW_PAGE_FOLDER="${PAGE}" OBJECT_DEPENDS "${PAGE}/script.js;${PAGE}/style.css")
 
 pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent)
-target_sources(heapwright PRIVATE src/server/server.c)
-target_link_libraries(heapwright PRIVATE PkgConfig::LIBEVENT)
+target_sources(cli PRIVATE src/server/server.c)
+target_link_libraries(cli PUBLIC PkgConfig::LIBEVENT)

@@ -5,10 +5,16 @@
  * Errors.    A function that can fail returns NULL on success, or an error that the caller frees.
  * Lifetimes. An answer owns everything that it points to, outlives its target, and is freed by hw_free.
  * Threads.   A target or an answer is used by one thread at a time. Different ones are independent.
+ * State.     Nothing is printed unasked, and nothing exits. Only running a command (hw_run, hw_take_profile)
+ *            touches the whole process: it takes over signals meanwhile, so one runs at a time.
  * Text.      Names come from the target. They hold no control characters and are valid UTF-8.
  */
 #ifndef HEAPWRIGHT_H
 #define HEAPWRIGHT_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 #include "heapwright/census.h"
 #include "heapwright/check.h"
@@ -28,5 +34,9 @@
 #include "heapwright/target.h"
 #include "heapwright/threads.h"
 #include "heapwright/why.h"
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

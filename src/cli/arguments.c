@@ -74,7 +74,8 @@ static bool add_setting(cli_invocation *invocation, const cli_option *option) {
 static bool check_operands(const cli_invocation *invocation, unsigned count) {
     const cli_command *command = invocation->command;
     if ((count >= command->least_operands && count <= command->most_operands) ||
-        cli_setting_of(invocation, "help") || cli_setting_of(invocation, "version"))
+        cli_setting_of(invocation, "help") || cli_setting_of(invocation, "version") ||
+        cli_setting_of(invocation, "generate"))
         return true;
     if (!*command->name && count > 1)
         cli_complain("'%s' is not a command; see heapwright --help", invocation->operands[0]);

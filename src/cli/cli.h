@@ -76,7 +76,26 @@ struct hw_portrait;
 hw_error *cli_portray(const cli_invocation *invocation, const char *name, struct hw_portrait **portrait);
 
 /* help.c */
+extern const char cli_about_target[], cli_about_what[];
 void cli_print_help(FILE *stream, const cli_command *command);
+
+/* The command's own options, then the common ones that apply to it. It ends with NULL. */
+typedef struct cli_option_list {
+    const cli_option *items[CLI_MAX_OPTIONS + 1];
+} cli_option_list;
+cli_option_list cli_options_of(const cli_command *command);
+
+/* Each example on a line, after `prefix`, with its characters written by `put`. */
+void cli_print_examples(FILE *stream, const cli_command *command, const char *prefix,
+                        int (*put)(int, FILE *));
+
+/* manual.c, completion.c */
+void cli_print_manual(FILE *stream);
+void cli_print_bash_completion(FILE *stream);
+void cli_print_zsh_completion(FILE *stream);
+
+/* packaging/notices.c: the licences of what this executable holds. */
+extern const char cli_notices[];
 
 /* target.c */
 void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

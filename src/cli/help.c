@@ -2,18 +2,47 @@
 
 #include <string.h>
 
+const char cli_about_target[] =
+    "TARGET is a pid, the name of one running program, a core, a snapshot (- for standard input),\n"
+    "or ghc-debug's stub (unix:PATH, tcp:HOST:PORT).\n";
+const char cli_about_what[] =
+    "WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or thread:ID.\n";
+
 static bool opens_a_target(const cli_command *command) { return strcmp(command->operands, "FILE") != 0; }
 
 static bool applies(const cli_option *option, const cli_command *command) {
+    if (!strcmp(option->name, "generate"))
+        return command == &cli_overview;
     if (!strcmp(option->name, "limit"))
         return strcmp(command->name, "snapshot") != 0;
     return opens_a_target(command) || !strcmp(option->name, "json") || !strcmp(option->name, "help");
 }
 
-static void print_options(FILE *stream, const cli_option *option, const cli_command *filter) {
-    for (; option && option->name; option++) {
-        if (filter && !applies(option, filter))
-            continue;
+cli_option_list cli_options_of(const cli_command *command) {
+    cli_option_list list = {0};
+    size_t count = 0;
+    for (const cli_option *option = command->options; option && option->name; option++)
+        list.items[count++] = option;
+    for (const cli_option *option = cli_common_options; option->name; option++)
+        if (applies(option, command))
+            list.items[count++] = option;
+    return list;
+}
+
+void cli_print_examples(FILE *stream, const cli_command *command, const char *prefix,
+                        int (*put)(int, FILE *)) {
+    for (const char *at = command->examples; *at; at += *at == '\n') {
+        fprintf(stream, "%sheapwright ", prefix);
+        while (*at && *at != '\n')
+            put(*at++, stream);
+        fputc('\n', stream);
+    }
+}
+
+static void print_options(FILE *stream, const cli_command *command) {
+    cli_option_list list = cli_options_of(command);
+    for (const cli_option **each = list.items; *each; each++) {
+        const cli_option *option = *each;
         char form[64], letter[] = {'-', option->letter, ',', ' ', '\0'};
         snprintf(form, sizeof form, "%s--%s %s", option->letter ? letter : "", option->name,
                  option->placeholder ? option->placeholder : "");
@@ -43,20 +72,11 @@ void cli_print_help(FILE *stream, const cli_command *command) {
     if (!*command->name)
         print_commands(stream);
     if (strstr(command->operands, "TARGET"))
-        fputs("\nTARGET is a pid, the name of one running program, a core, a snapshot (- for standard "
-              "input),\nor ghc-debug's stub (unix:PATH, tcp:HOST:PORT).\n",
-              stream);
+        fprintf(stream, "\n%s", cli_about_target);
     if (!*command->name || strstr(command->operands, "WHAT"))
-        fputs("WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or "
-              "thread:ID.\n",
-              stream);
+        fputs(cli_about_what, stream);
     fputs("\nOptions\n", stream);
-    print_options(stream, command->options, NULL);
-    print_options(stream, cli_common_options, command);
+    print_options(stream, command);
     fputs("\nExamples\n", stream);
-    for (const char *line = command->examples; *line; line += *line == '\n') {
-        int length = (int)strcspn(line, "\n");
-        fprintf(stream, "  heapwright %.*s\n", length, line);
-        line += length;
-    }
+    cli_print_examples(stream, command, "  ", fputc);
 }

@@ -38,6 +38,25 @@ int cli_end_as(int wait_status) {
     return 128 + WTERMSIG(wait_status);
 }
 
+static int generate(const char *kind) {
+    if (!strcmp(kind, "man")) {
+        cli_print_manual(stdout);
+    } else if (!strcmp(kind, "bash")) {
+        cli_print_bash_completion(stdout);
+    } else if (!strcmp(kind, "zsh")) {
+        cli_print_zsh_completion(stdout);
+    } else if (!strcmp(kind, "notices")) {
+        fputs(cli_notices, stdout);
+    } else {
+        cli_complain("--generate takes man, bash, zsh or notices, not '%s'", kind);
+        return CLI_USAGE;
+    }
+    if (!fflush(stdout) && !ferror(stdout))
+        return CLI_DONE;
+    cli_complain("cannot write to standard output: %m");
+    return CLI_UNREADABLE;
+}
+
 int main(int count, char **arguments) {
     cli_invocation invocation;
     if (count < 2) {
@@ -54,6 +73,8 @@ int main(int count, char **arguments) {
         printf("heapwright %s\n", hw_version());
         return CLI_DONE;
     }
+    if (cli_setting_of(&invocation, "generate"))
+        return generate(cli_text(&invocation, "generate"));
     invocation.output = cli_output_to(&invocation, stdout);
     return invocation.command->run(&invocation);
 }
