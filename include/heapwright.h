@@ -28,6 +28,7 @@ extern "C" {
 #include "heapwright/profile.h"
 #include "heapwright/query.h"
 #include "heapwright/retained.h"
+#include "heapwright/self.h"
 #include "heapwright/show.h"
 #include "heapwright/snapshot.h"
 #include "heapwright/stackmap.h"
