@@ -179,6 +179,7 @@ hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, 
             HW_TRY(hw_find_files(image, options));
     }
     merge_anonymous_segments(image);
+    hw_confirm_system_calls(image);
     return NULL;
 }
 

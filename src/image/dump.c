@@ -15,8 +15,9 @@ static hw_error *read_header(const hw_input *input, Elf64_Ehdr *header) {
         return damaged(input, "it is truncated within its header");
     memcpy(header, input->bytes, sizeof *header);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
-        return hw_fail(HW_ERROR_TARGET, "%s is not from x86-64, the only processor that is supported",
+        !hw_cpu_for_machine(header->e_machine))
+        return hw_fail(HW_ERROR_TARGET,
+                       "%s is not from x86-64 or AArch64, the only processors that are supported",
                        input->name);
     if (header->e_type != ET_CORE)
         return hw_fail(HW_ERROR_TARGET,
@@ -89,8 +90,8 @@ static hw_error *read_files(const hw_input *input, const hw_note *note, hw_image
 static hw_error *read_thread(const hw_note *note, hw_image *image) {
     hw_os_thread thread = {.id = (int)hw_load32(note->bytes + HW_STATUS_THREAD)};
     uint64_t words[HW_KERNEL_REGISTER_WORDS];
-    memcpy(words, note->bytes + HW_STATUS_REGISTERS, sizeof words);
-    hw_thread_from_kernel(&thread, words);
+    memcpy(words, note->bytes + HW_STATUS_REGISTERS, image->cpu->kernel_words * sizeof *words);
+    hw_thread_from_kernel(image->cpu, &thread, words);
     /* gcore writes the signal by which it stopped the process. */
     int signal = hw_load16(note->bytes + HW_STATUS_SIGNAL);
     if (!image->threads.count && signal != SIGSTOP)
@@ -101,7 +102,7 @@ static hw_error *read_thread(const hw_note *note, hw_image *image) {
 static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image *image, hw_dump *dump) {
     if (note->type == NT_FILE)
         return read_files(input, note, image, dump);
-    if (note->type == NT_PRSTATUS && note->size >= HW_STATUS_SIZE)
+    if (note->type == NT_PRSTATUS && note->size >= HW_STATUS_SIZE(image->cpu->kernel_words))
         return read_thread(note, image);
     if (note->type == NT_PRPSINFO && note->size >= HW_INFO_SIZE) {
         const char *name = (const char *)note->bytes + HW_INFO_NAME;
@@ -120,6 +121,7 @@ static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image 
 hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump) {
     Elf64_Ehdr header = {0};
     HW_TRY(read_header(input, &header));
+    image->cpu = hw_cpu_for_machine(header.e_machine);
     uint64_t count = count_parts(input, &header);
     const uint8_t *parts = hw_input_at(input, header.e_phoff, count * sizeof(Elf64_Phdr));
     if (!parts)

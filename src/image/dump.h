@@ -5,9 +5,12 @@
 #include "image/input.h"
 #include "image/notes.h"
 
-/* Offsets in the kernel's struct elf_prstatus and struct elf_prpsinfo, on x86-64. */
-enum { HW_STATUS_SIGNAL = 12, HW_STATUS_THREAD = 32, HW_STATUS_REGISTERS = 112, HW_STATUS_SIZE = 336 };
+/* Offsets in the kernel's struct elf_prstatus and struct elf_prpsinfo. */
+enum { HW_STATUS_SIGNAL = 12, HW_STATUS_THREAD = 32, HW_STATUS_REGISTERS = 112 };
 enum { HW_INFO_PID = 24, HW_INFO_NAME = 40, HW_INFO_ARGUMENTS = 56, HW_INFO_SIZE = 136 };
+
+/* One more word follows the registers. */
+#define HW_STATUS_SIZE(register_words) (HW_STATUS_REGISTERS + ((register_words) + 1) * sizeof(uint64_t))
 
 /* The kernel's half of the address space holds only the obsolete vsyscall page. */
 #define HW_USER_END ((uint64_t)1 << 57)

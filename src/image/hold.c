@@ -136,7 +136,7 @@ static hw_error *await_stop(hw_hold *hold, tracee *thread) {
     if (ptrace(PTRACE_GETREGSET, thread->id, (void *)NT_PRSTATUS, &(struct iovec){words, sizeof words}))
         return NULL; /* it has exited */
     hw_os_thread stopped = {.id = thread->id};
-    hw_thread_from_kernel(&stopped, words);
+    hw_thread_from_kernel(&HW_HOST_CPU, &stopped, words);
     return HW_APPEND(&hold->image->threads, stopped);
 }
 
@@ -153,6 +153,7 @@ static hw_error *stop_all(hw_hold *hold) {
                 HW_TRY(await_stop(hold, thread));
         }
     }
+    hw_confirm_system_calls(hold->image);
     return hold->image->threads.count ? NULL : hw_explain_refusal(hold->image->pid, hold->image->pid, ESRCH);
 }
 
@@ -273,6 +274,7 @@ static void *glimpse(void *argument) {
     hold->began = hw_now();
     hold->deadline = hold->began + hold->max_pause;
     hw_error_free(await_stop(hold, hold->tracees.at));
+    hw_confirm_system_calls(image);
     if (image->threads.count)
         hold->error = hold->look(hold->context, image->threads.at);
     let_go(hold);

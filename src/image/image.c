@@ -131,3 +131,14 @@ const char *hw_image_string(const hw_image *image, uint64_t address, size_t limi
     const char *text = (const char *)segment->bytes + (address - segment->start);
     return memchr(text, '\0', hw_min(limit, segment->end - address)) ? text : NULL;
 }
+
+/* The program counter is at the instruction if the call will be restarted, and else just after it. */
+void hw_confirm_system_calls(hw_image *image) {
+    const uint32_t call = hw_cpu_of(image)->system_call_instruction;
+    HW_EACH(thread, &image->threads) {
+        uint32_t code[2];
+        if (call && (!hw_image_read(image, thread->registers.value[HW_PC] - sizeof call, code, sizeof code) ||
+                     (code[0] != call && code[1] != call)))
+            thread->system_call = -1;
+    }
+}

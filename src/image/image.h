@@ -63,6 +63,7 @@ typedef struct hw_module {
 } hw_module;
 
 typedef struct hw_image {
+    const hw_cpu *cpu; /* NULL for this machine's: ask hw_cpu_of */
     hw_mappings mappings;
     HW_ARRAY(hw_segment) segments;
     HW_ARRAY(hw_module) modules; /* sorted */
@@ -96,6 +97,13 @@ typedef struct hw_image {
 } hw_image;
 
 void hw_image_release(hw_image *image);
+
+static inline const hw_cpu *hw_cpu_of(const hw_image *image) {
+    return image->cpu ? image->cpu : &HW_HOST_CPU;
+}
+
+/* Where the kernel does not record whether a thread is in a system call, its code tells. */
+void hw_confirm_system_calls(hw_image *image);
 
 /* The segment must not overlap another. */
 hw_error *hw_image_add_segment(hw_image *image, hw_segment segment);

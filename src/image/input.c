@@ -63,7 +63,7 @@ static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input)
     HW_SCOPED_MEMORY uint8_t *chunk = malloc(CHUNK);
     if (!chunk)
         return HW_NO_MEMORY;
-    HW_SCOPED_FD int source = input->fd;
+    HW_SCOPED_FD __attribute__((unused)) int source = input->fd;
     hw_spool out;
     hw_error *error = hw_spool_open(&out);
     input->fd = out.fd;

@@ -43,17 +43,19 @@ static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
     switch (call[CALL_NUMBER]) {
     case UINT64_MAX:
     case SYS_futex:
-    case SYS_poll:
     case SYS_ppoll:
-    case SYS_select:
     case SYS_pselect6:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_restart_syscall:
     case SYS_wait4:
     case SYS_waitid:
-    case SYS_pause:
     case SYS_rt_sigsuspend:
+#ifdef SYS_poll /* AArch64 has only their successors */
+    case SYS_poll:
+    case SYS_select:
+    case SYS_pause:
+#endif
         return true;
     case SYS_read:
         return !is_socket(pid, call[CALL_FIRST_ARGUMENT]);

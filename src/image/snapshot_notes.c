@@ -48,11 +48,11 @@ static void put_process(writer *self, const hw_image *image) {
     put_note(self, "CORE", NT_PRPSINFO, info, sizeof info);
     put_note(self, "CORE", NT_AUXV, image->auxiliary.bytes, image->auxiliary.size);
     HW_EACH(thread, &image->threads) {
-        uint64_t status[HW_STATUS_SIZE / sizeof(uint64_t)] = {0};
+        uint64_t status[HW_STATUS_SIZE(HW_KERNEL_REGISTER_WORDS) / sizeof(uint64_t)] = {0};
         memcpy((char *)status + HW_STATUS_SIGNAL, &image->signal, sizeof(uint16_t));
         memcpy((char *)status + HW_STATUS_THREAD, &thread->id, sizeof thread->id);
-        hw_thread_to_kernel(thread, status + HW_STATUS_REGISTERS / sizeof(uint64_t));
-        put_note(self, "CORE", NT_PRSTATUS, status, sizeof status);
+        hw_thread_to_kernel(hw_cpu_of(image), thread, status + HW_STATUS_REGISTERS / sizeof(uint64_t));
+        put_note(self, "CORE", NT_PRSTATUS, status, HW_STATUS_SIZE(hw_cpu_of(image)->kernel_words));
     }
 }
 
@@ -113,7 +113,7 @@ static void put_modules(writer *self, hw_image *image, const hw_saved_module *sa
 static void put_threads(writer *self, const hw_image *image) {
     begin_note(self, HW_SNAPSHOT_OWNER, HW_NOTE_THREADS);
     HW_EACH(thread, &image->threads) {
-        HW_PUT_WORDS(self->out, thread->registers.known);
+        HW_PUT_WORDS(self->out, hw_renumber_set(hw_cpu_of(image), thread->registers.known));
         HW_PUT_WORDS(self->out, thread->left_asleep ? HW_THREAD_LEFT_ASLEEP : 0);
     }
     end_note(self);

@@ -182,7 +182,7 @@ hw_error *hw_snapshot_read(const hw_input *input, const hw_dump *dump, hw_work *
     HW_TRY(read_ranges(&self, HW_NOTE_RESIDENT, &image->resident_pages));
     hw_cursor note = note_of(dump, HW_NOTE_THREADS);
     HW_EACH(thread, &image->threads) {
-        thread->registers.known &= (uint32_t)hw_cursor_u64(&note);
+        thread->registers.known &= hw_renumber_set(image->cpu, hw_cursor_u64(&note));
         thread->left_asleep = hw_cursor_u64(&note) & HW_THREAD_LEFT_ASLEEP;
     }
     note = note_of(dump, HW_NOTE_COMMAND_LINE);

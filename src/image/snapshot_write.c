@@ -161,7 +161,7 @@ static void put_headers(const layout *self, FILE *out, uint64_t notes_at, uint64
     uint64_t count = self->loads.count + 2;
     Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                          .e_type = ET_CORE,
-                         .e_machine = EM_X86_64,
+                         .e_machine = hw_cpu_of(self->image)->machine,
                          .e_version = EV_CURRENT,
                          .e_phoff = sizeof header,
                          .e_ehsize = sizeof header,

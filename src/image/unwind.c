@@ -27,7 +27,8 @@ static bool evaluate(const hw_image *image, const hw_registers *registers, uint6
         bool short_form = op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31;
         if (short_form || op->atom == DW_OP_bregx || op->atom == DW_OP_regx) {
             uint64_t number = short_form ? (uint64_t)op->atom - DW_OP_breg0 : op->number;
-            if (number >= HW_REGISTER_COUNT || !hw_register_known(registers, (unsigned)number))
+            number = hw_renumber(hw_cpu_of(image), (unsigned)hw_min(number, HW_REGISTER_COUNT));
+            if (!hw_register_known(registers, (unsigned)number))
                 return false;
             *value = registers->value[number] + (short_form                ? op->number
                                                  : op->atom == DW_OP_bregx ? op->number2
@@ -54,28 +55,39 @@ static hw_unwound apply(const hw_image *image, Dwarf_Frame *rules, hw_registers 
     bool is_signal = false;
     if (!rules || dwarf_frame_info(rules, NULL, NULL, &is_signal) < 0)
         return HW_UNWOUND_NO_TABLE;
-    if (!dwarf_frame_register(rules, HW_PC, scratch, &operations, &count) && !count)
+    const hw_cpu *cpu = hw_cpu_of(image);
+    bool has_no_rule =
+        !dwarf_frame_register(rules, cpu->return_address, scratch, &operations, &count) && !count;
+    /* A function that has called no other may leave its return address in a register. */
+    bool is_leaf = has_no_rule && !operations && cpu->return_address != HW_PC;
+    if (has_no_rule && !is_leaf)
         return HW_UNWOUND_OUTERMOST;
     if (dwarf_frame_cfa(rules, &operations, &count) || !count ||
         !evaluate(image, registers, 0, operations, count, false, &frame_address))
         return HW_UNWOUND_MISSING;
 
     hw_registers caller = {0};
-    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++) {
+    for (hw_register number = 0; number < cpu->register_count; number++) {
         uint64_t value;
-        if (dwarf_frame_register(rules, (int)number, scratch, &operations, &count))
+        if (dwarf_frame_register(rules, (int)hw_renumber(cpu, number), scratch, &operations, &count))
             continue;
         /* No rule means "unchanged" for what a callee must preserve. libdw's defaults leave out rbx. */
-        if (!count && HW_CALLEE_SAVED >> number & 1 && hw_register_known(registers, number))
+        if (!count && cpu->callee_saved >> number & 1 && hw_register_known(registers, number))
             hw_register_set(&caller, number, registers->value[number]);
         else if (count && evaluate(image, registers, frame_address, operations, count, true, &value))
             hw_register_set(&caller, number, value);
     }
     if (!hw_register_known(&caller, HW_RSP))
         hw_register_set(&caller, HW_RSP, frame_address);
+    const hw_registers *linked = is_leaf ? registers : &caller;
+    if (!is_signal && hw_register_known(linked, cpu->return_address))
+        hw_register_set(&caller, HW_PC, linked->value[cpu->return_address] & cpu->address_mask);
+    /* The call overwrote that register, so no leaf can follow, and the walk moves on. */
+    if (!is_signal && cpu->return_address != HW_PC)
+        caller.known &= ~((uint64_t)1 << cpu->return_address);
     /* A signal handler may have a stack of its own, anywhere. */
     if (!hw_register_known(&caller, HW_PC) ||
-        (!is_signal && caller.value[HW_RSP] <= registers->value[HW_RSP]))
+        (!is_signal && caller.value[HW_RSP] + is_leaf <= registers->value[HW_RSP]))
         return HW_UNWOUND_MISSING;
     if (!caller.value[HW_PC] && !is_signal)
         return HW_UNWOUND_OUTERMOST;

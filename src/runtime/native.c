@@ -1,7 +1,5 @@
 #include "runtime/native.h"
 
-#include <sys/syscall.h>
-
 /* A stack that the program allocated itself may lie at the low end of a far larger mapping. */
 #define MAX_STACK (1024 * HW_MIB)
 enum { MAX_SIGNAL_FRAMES = 64 };
@@ -32,22 +30,11 @@ const hw_os_thread *hw_os_thread_of(const hw_image *image, int id) {
     return NULL;
 }
 
-static const char *name_system_call(int number, hw_arena *arena) {
-#define CALL(name) [SYS_##name] = #name
-    static const char *const WAITS[] = {
-        CALL(read),    CALL(write),     CALL(readv),           CALL(writev),     CALL(poll),
-        CALL(ppoll),   CALL(select),    CALL(pselect6),        CALL(epoll_wait), CALL(epoll_pwait),
-        CALL(futex),   CALL(nanosleep), CALL(clock_nanosleep), CALL(pause),      CALL(rt_sigsuspend),
-        CALL(wait4),   CALL(waitid),    CALL(accept),          CALL(accept4),    CALL(connect),
-        CALL(recvmsg), CALL(recvfrom),  CALL(sendmsg),         CALL(sendto),     CALL(rt_sigtimedwait),
-        CALL(flock),   CALL(fcntl),     CALL(fsync),           CALL(openat),     CALL(tgkill),
-        CALL(kill)};
-#undef CALL
-    if (number == SYS_restart_syscall)
-        return "in a timed wait";
-    return (size_t)number < HW_COUNT(WAITS) && WAITS[number]
-               ? hw_arena_format(arena, "in %s", WAITS[number])
-               : hw_arena_format(arena, "in system call %d", number);
+static const char *name_system_call(const hw_image *image, int number, hw_arena *arena) {
+    const char *name = hw_system_call_name(hw_cpu_of(image), number);
+    if (!name)
+        return hw_arena_format(arena, "in system call %d", number);
+    return strcmp(name, "restart_syscall") ? hw_arena_format(arena, "in %s", name) : "in a timed wait";
 }
 
 hw_thread hw_describe_os_thread(const hw_image *image, const hw_os_thread *thread, hw_arena *arena) {
@@ -57,7 +44,7 @@ hw_thread hw_describe_os_thread(const hw_image *image, const hw_os_thread *threa
                        .handle = (uint64_t)(thread - image->threads.at),
                        .label = thread->id == image->pid ? "main" : NULL,
                        .state = waits ? "waiting" : "running",
-                       .doing = waits ? name_system_call(thread->system_call, arena) : NULL,
+                       .doing = waits ? name_system_call(image, thread->system_call, arena) : NULL,
                        .os_thread = thread->id,
                        .stack_bytes = stack.end - stack.start};
 }

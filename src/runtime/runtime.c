@@ -7,9 +7,10 @@ HW_RUNTIMES(DECLARE)
 static const hw_runtime_ops *const RUNTIMES[] = {HW_RUNTIMES(ADDRESS)};
 
 hw_error *hw_runtime_recognise(hw_image *image, hw_needs needs, hw_runtime **out) {
+    bool is_aarch64 = hw_cpu_of(image) == &hw_aarch64;
     for (size_t turn = 0; turn < 2 * HW_COUNT(RUNTIMES); turn++) {
         size_t i = turn % HW_COUNT(RUNTIMES);
-        if (RUNTIMES[i]->is_quick_to_recognise != (turn == i))
+        if (RUNTIMES[i]->is_quick_to_recognise != (turn == i) || (is_aarch64 && !RUNTIMES[i]->reads_aarch64))
             continue;
         hw_runtime *runtime = calloc(1, RUNTIMES[i]->state_size);
         if (!runtime)
@@ -24,6 +25,9 @@ hw_error *hw_runtime_recognise(hw_image *image, hw_needs needs, hw_runtime **out
         hw_runtime_destroy(runtime);
         HW_TRY(error);
     }
+    if (is_aarch64)
+        return hw_fail(HW_ERROR_TARGET, "%s has no GHC heap, and GHC is the only runtime supported on %s",
+                       image->program, hw_aarch64.name);
     if (!image->process)
         return hw_fail(HW_ERROR_TARGET,
                        "%s was not running a supported runtime; if it was stripped, --symbols may help",

@@ -178,6 +178,7 @@ typedef struct hw_runtime_ops {
     const char *name, *title;
     size_t state_size;
     bool is_quick_to_recognise; /* without symbols; such runtimes are tried first */
+    bool reads_aarch64;
     const char *root_kinds[HW_ROOT_KINDS];
 
     /* An error means that this is the runtime, but that it cannot be read. */

@@ -57,7 +57,8 @@ static bool is_module(const char *encoded) {
 }
 
 static bool is_suffix(const char *part) {
-    static const char *const SUFFIXES[] = {"info", "entry", "closure", "slow"};
+    /* The LLVM back end, which AArch64 needs before GHC 9.2, defines code under a second name. */
+    static const char *const SUFFIXES[] = {"info", "entry", "closure", "slow", "info$def", "slow$def"};
     for (size_t i = 0; i < HW_COUNT(SUFFIXES); i++)
         if (!strcmp(part, SUFFIXES[i]))
             return true;

@@ -24,6 +24,10 @@ typedef struct ghc_runtime {
     const char *way;
     bool threaded, profiled, debugging;
     uint64_t extra_header; /* bytes that profiling adds */
+    uint64_t srt_word;     /* bytes that an info table adds if it keeps its SRT's offset apart */
+    struct {
+        hw_register base, sp, hp;
+    } pinned; /* where Haskell code keeps its register table, stack pointer and heap pointer */
 
     /* locate.c */
     hw_range heap;
@@ -49,6 +53,10 @@ typedef struct ghc_runtime {
 static inline ghc_runtime *ghc_of(hw_runtime *runtime) { return (ghc_runtime *)runtime; }
 static inline const ghc_runtime *ghc_of_const(const hw_runtime *runtime) {
     return (const ghc_runtime *)runtime;
+}
+
+static inline bool ghc_is_aarch64(const ghc_runtime *ghc) {
+    return hw_cpu_of(ghc->base.image) == &hw_aarch64;
 }
 
 /* These two work on a running process too. */
@@ -94,7 +102,8 @@ hw_error *hw_ghc_identify(ghc_runtime *ghc, uint64_t runtime_code);
 /* Sets the release and the way from their names, which must outlive the runtime. */
 hw_error *hw_ghc_take_build(ghc_runtime *ghc, const char *version, const char *way);
 
-/* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64. */
+/* The string whose address the instruction at `at` loads: mov $imm32, %r32 or lea rel32(%rip), %r64;
+ * on AArch64, the add that completes an adrp. */
 const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at);
 
 /* locate.c */

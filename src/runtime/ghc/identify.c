@@ -12,9 +12,28 @@ enum { NEAR = 48, MAX_VALUE = 64 };
 #define SEARCH_STEP (64 * HW_KIB)
 #define SEARCH_LIMIT (8 * HW_MIB)
 
+/* Other instructions may lie between the two. */
+static const char *string_in_page(const hw_image *image, const hw_segment *code, uint64_t at) {
+    enum { INSTRUCTION = 4, REACH = 16 * INSTRUCTION, REGISTER = 31 };
+    uint32_t add = hw_load32(code->bytes + (at - code->start));
+    if (at % INSTRUCTION || (add & 0xffc00000) != 0x91000000)
+        return NULL;
+    for (uint64_t back = INSTRUCTION; back <= hw_min(REACH, at - code->start); back += INSTRUCTION) {
+        uint32_t adrp = hw_load32(code->bytes + (at - back - code->start));
+        if ((adrp & 0x9f000000) != 0x90000000 || (adrp & REGISTER) != (add >> 5 & REGISTER))
+            continue;
+        uint64_t pages = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), sign = 1 << 20;
+        uint64_t page = ((at - back) >> 12) + (pages ^ sign) - sign;
+        return hw_image_string(image, page << 12 | (add >> 10 & 0xfff), MAX_VALUE);
+    }
+    return NULL;
+}
+
 const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
     if (at < code->start || at + 7 > code->end)
         return NULL;
+    if (hw_cpu_of(image) == &hw_aarch64)
+        return string_in_page(image, code, at);
     const uint8_t *bytes = code->bytes + (at - code->start);
     if ((bytes[0] & 0xf8) == 0xb8)
         return hw_image_string(image, hw_load32(bytes + 1), MAX_VALUE);
@@ -39,6 +58,10 @@ static const char *value_in(const hw_image *image, const hw_segment *code, hw_ra
             continue;
         for (uint64_t distance = 1; distance <= NEAR; distance++)
             if ((text = hw_ghc_loaded_string(image, code, at - distance)) && is_value(text))
+                return text;
+        /* There the compiler interleaves the two loads. */
+        for (uint64_t distance = 1; distance <= NEAR && hw_cpu_of(image) == &hw_aarch64; distance++)
+            if ((text = hw_ghc_loaded_string(image, code, at + distance)) && is_value(text))
                 return text;
     }
     return NULL;
@@ -86,6 +109,12 @@ hw_error *hw_ghc_take_build(ghc_runtime *ghc, const char *version, const char *w
             HW_ERROR_TARGET,
             "%s was built by GHC %s, which is not supported; the manual lists the releases that are",
             ghc->base.image->program, version);
+
+    bool is_aarch64 = ghc->base.image && ghc_is_aarch64(ghc);
+    ghc->srt_word = is_aarch64 && (major < 9 || ghc->release->minor < 6) ? GHC_WORD : 0;
+    ghc->pinned.base = is_aarch64 ? HW_X19 : HW_R13;
+    ghc->pinned.sp = is_aarch64 ? HW_X20 : HW_RBP;
+    ghc->pinned.hp = is_aarch64 ? HW_X21 : HW_R12;
     return NULL;
 }
 

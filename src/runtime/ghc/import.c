@@ -242,5 +242,6 @@ hw_error *hw_import_ghc_debug(const hw_input *input, hw_work *work, hw_image *im
                                                         .executable = !is_heap}));
     }
     HW_TRY(fill_record(&self, image));
+    image->cpu = &hw_x86_64; /* the tables above are laid out for it */
     return self.arena.failed ? HW_NO_MEMORY : hw_ghc_write_record(&self.contents, image);
 }

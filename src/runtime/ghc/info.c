@@ -20,8 +20,14 @@ const hw_segment *hw_ghc_code_segment(const ghc_runtime *ghc, uint64_t address) 
     return mapping && mapping->executable ? hw_segment_at(ghc->base.image, address) : NULL;
 }
 
-static const uint8_t *extra_field(const ghc_runtime *ghc, const ghc_info *info, enum ghc_info_field field) {
+static const uint8_t *extra_field(const ghc_runtime *ghc, const ghc_info *info, uint64_t field) {
     return hw_image_at(ghc->base.image, info->address - ghc->extra_header - field, GHC_WORD);
+}
+
+uint64_t hw_ghc_srt_field(const ghc_runtime *ghc, uint64_t address, ghc_closure_type type) {
+    if (ghc_is_function(type))
+        return address - ghc->extra_header - GHC_INFO_FUNCTION_SRT_OFFSET;
+    return ghc_is_thunk(type) || ghc_is_frame(type) ? address - ghc->extra_header - GHC_INFO_SRT_OFFSET : 0;
 }
 
 const char *hw_ghc_constructor_name(const ghc_runtime *ghc, const ghc_info *info) {
@@ -51,7 +57,7 @@ bool hw_ghc_argument_bitmap(const ghc_runtime *ghc, const hw_segment **recent, u
 
     uint32_t number = hw_load32(pattern);
     if (number == GHC_ARG_GEN || number == GHC_ARG_GEN_BIG) {
-        const uint8_t *word = extra_field(ghc, &info, GHC_INFO_ARGUMENT_BITMAP);
+        const uint8_t *word = extra_field(ghc, &info, GHC_INFO_ARGUMENT_BITMAP + ghc->srt_word);
         if (word && number == GHC_ARG_GEN_BIG)
             return hw_ghc_large_bitmap(ghc, ghc_relative(&info, hw_load32(word)), bitmap);
         *bitmap = ghc_small_bitmap(word ? hw_load64(word) : 0);

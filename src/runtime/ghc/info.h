@@ -25,6 +25,10 @@ static inline uint64_t ghc_srt(const ghc_info *info) {
 
 const hw_segment *hw_ghc_code_segment(const ghc_runtime *ghc, uint64_t address);
 
+/* With `srt_word`, a table's own field only says whether code has an SRT. This is where its offset is, or 0
+ * for a table that is not of code. */
+uint64_t hw_ghc_srt_field(const ghc_runtime *ghc, uint64_t address, ghc_closure_type type);
+
 /* `recent`, if given, remembers a segment of code from call to call. */
 static inline bool ghc_info_at(const ghc_runtime *ghc, const hw_segment **recent, uint64_t address,
                                ghc_info *info) {
@@ -42,7 +46,12 @@ static inline bool ghc_info_at(const ghc_runtime *ghc, const hw_segment **recent
     uint32_t type = hw_load32(end - GHC_INFO_TYPE);
     *info =
         (ghc_info){address, type, hw_load64(end - GHC_INFO_LAYOUT), (int32_t)hw_load32(end - GHC_INFO_SRT)};
-    return type && type < ghc->release->closure_types;
+    if (!type || type >= ghc->release->closure_types)
+        return false;
+    uint64_t field = ghc->srt_word && info->srt ? hw_ghc_srt_field(ghc, address, type) : 0;
+    if (field)
+        info->srt = (int32_t)ghc_word(ghc, field);
+    return true;
 }
 
 /* The table of the closure at an untagged address. */

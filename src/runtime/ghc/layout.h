@@ -22,7 +22,15 @@ enum ghc_descriptor_field {
     GHC_BD_BLOCKS = 48,
 };
 
-enum ghc_block_flag { GHC_BF_LARGE = 2, GHC_BF_PINNED = 4, GHC_BF_COMPACT = 512, GHC_BF_NONMOVING = 1024 };
+enum ghc_block_flag {
+    GHC_BF_EVACUATED = 1,
+    GHC_BF_LARGE = 2,
+    GHC_BF_PINNED = 4,
+    GHC_BF_FRAGMENTED = 64,
+    GHC_BF_SWEPT = 256,
+    GHC_BF_COMPACT = 512,
+    GHC_BF_NONMOVING = 1024,
+};
 
 /* The negative ones count back from the end, which depends on the build. */
 enum ghc_generation_field {
@@ -104,7 +112,9 @@ enum ghc_info_field {
     GHC_INFO_LAYOUT = 16,
     GHC_INFO_CONSTRUCTOR_NAME = 24,
     GHC_INFO_ARGUMENT_PATTERN = 24,
-    GHC_INFO_ARGUMENT_BITMAP = 32,
+    GHC_INFO_ARGUMENT_BITMAP = 32, /* behind any SRT offset */
+    GHC_INFO_SRT_OFFSET = 24,
+    GHC_INFO_FUNCTION_SRT_OFFSET = 32,
 };
 
 enum ghc_argument_pattern { GHC_ARG_GEN = 0, GHC_ARG_GEN_BIG = 1, GHC_ARG_BCO = 2 };

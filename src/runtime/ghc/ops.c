@@ -69,10 +69,13 @@ static hw_error *open_image(hw_runtime *runtime) {
     HW_TRY(hw_ghc_list_roots(ghc));
     HW_TRY(hw_ghc_recover_running(ghc));
     runtime->state = ghc->collecting ? "collecting" : ghc->running.count ? "running" : "idle";
-    if (ghc->release->tested)
+    if (ghc_is_aarch64(ghc) ? ghc->release->major == 9 && !ghc->release->minor : ghc->release->tested)
         return NULL;
-    return HW_APPEND(&runtime->notes,
-                     "The layouts of this GHC release come from its sources, and are untested.");
+    return HW_APPEND(
+        &runtime->notes,
+        ghc_is_aarch64(ghc)
+            ? "On AArch64, the layouts of this GHC release come from its sources, and are untested."
+            : "The layouts of this GHC release come from its sources, and are untested.");
 }
 
 static uint64_t canonical(const hw_runtime *runtime, uint64_t address) {
@@ -84,6 +87,7 @@ const hw_runtime_ops hw_ghc_ops = {
     .title = "GHC",
     .state_size = sizeof(ghc_runtime),
     .is_quick_to_recognise = true,
+    .reads_aarch64 = true,
     .root_kinds = {[HW_ROOT_THREAD] = "thread",
                    [HW_ROOT_STATIC] = "caf",
                    [HW_ROOT_HANDLE] = "stable-pointer",

@@ -47,6 +47,8 @@ static void keep_table_bytes(redactor *self, const ghc_info *info) {
     const ghc_runtime *ghc = self->ghc;
     uint64_t extras = info->address - ghc->extra_header;
     keep(self, info->address - GHC_INFO_LAYOUT, GHC_INFO_LAYOUT);
+    if (ghc->srt_word && info->srt)
+        keep(self, hw_ghc_srt_field(ghc, info->address, info->type), GHC_WORD);
     if (info->type == GHC_RET_BIG)
         keep_bitmap(self, ghc_relative(info, (uint32_t)info->layout));
     const char *name = ghc_is_constructor(info->type) ? hw_ghc_constructor_name(ghc, info) : NULL;
@@ -59,10 +61,11 @@ static void keep_table_bytes(redactor *self, const ghc_info *info) {
         return;
     keep(self, extras - GHC_INFO_ARGUMENT_PATTERN, GHC_WORD);
     uint32_t pattern = (uint32_t)ghc_word(ghc, extras - GHC_INFO_ARGUMENT_PATTERN);
+    uint64_t bitmap = extras - GHC_INFO_ARGUMENT_BITMAP - ghc->srt_word;
     if (pattern == GHC_ARG_GEN || pattern == GHC_ARG_GEN_BIG)
-        keep(self, extras - GHC_INFO_ARGUMENT_BITMAP, GHC_WORD);
+        keep(self, bitmap, GHC_WORD);
     if (pattern == GHC_ARG_GEN_BIG)
-        keep_bitmap(self, ghc_relative(info, (uint32_t)ghc_word(ghc, extras - GHC_INFO_ARGUMENT_BITMAP)));
+        keep_bitmap(self, ghc_relative(info, (uint32_t)ghc_word(ghc, bitmap)));
 }
 
 static void record_name(redactor *self, const ghc_info *info) {
@@ -271,6 +274,7 @@ static hw_error *copy_structure(hw_runtime *runtime, hw_reached *reached, hw_wor
     HW_TRY(record_roots(&self, reached));
     if (self.arena.failed)
         return HW_NO_MEMORY;
+    copy->cpu = runtime->image->cpu;
     HW_TRY(hw_ghc_write_record(&self.contents, copy));
     return hw_sketch_finish(&self.sketch, work, copy);
 }

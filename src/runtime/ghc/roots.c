@@ -104,8 +104,7 @@ static hw_error *add_capability(lister *lists, uint64_t number) {
         HW_TRY(add_threads(lists, ghc_word(ghc, capability + GHC_CAP_RUN_QUEUE)));
     if (!ghc->threaded)
         return NULL;
-    uint64_t inbox =
-        ghc_word(ghc, capability + ghc->release->capability_sparks - GHC_CAP_INBOX_BEFORE_SPARKS);
+    uint64_t inbox = ghc_word(ghc, hw_ghc_sparks_field(ghc, capability) - GHC_CAP_INBOX_BEFORE_SPARKS);
     HW_TRY(add_root(ghc, (hw_root){.address = inbox, .detail = number, .kind = HW_ROOT_MESSAGE}));
     return add_sparks(ghc, capability, number);
 }

@@ -38,8 +38,8 @@ static hw_error *guess_words(recovery *state, uint64_t from, uint64_t to) {
 }
 
 static hw_error *guess_registers(recovery *state, const hw_registers *registers) {
-    for (hw_register number = 0; number < HW_PC; number++)
-        if (hw_register_known(registers, number))
+    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++)
+        if (number != HW_PC && hw_register_known(registers, number))
             HW_TRY(HW_APPEND(&state->guesses, registers->value[number]));
     return NULL;
 }
@@ -106,9 +106,9 @@ static hw_error *report_unread_registers(const recovery *state) {
 static hw_error *recover_from_registers(recovery *state, const hw_registers *innermost,
                                         const hw_registers *haskell) {
     uint64_t native_sp = innermost->value[HW_RSP], spills = haskell->value[HW_RSP];
-    state->sp = (hw_range){haskell->value[HW_RBP], haskell->value[HW_RBP]};
-    state->hp = hw_register_known(haskell, HW_R12) ? haskell->value[HW_R12] : 0;
-    if (~haskell->known & HW_CALLEE_SAVED)
+    state->sp = (hw_range){haskell->value[state->ghc->pinned.sp], haskell->value[state->ghc->pinned.sp]};
+    state->hp = hw_register_known(haskell, state->ghc->pinned.hp) ? haskell->value[state->ghc->pinned.hp] : 0;
+    if (~haskell->known & hw_cpu_of(state->ghc->base.image)->callee_saved)
         HW_TRY(report_unread_registers(state));
     HW_TRY(guess_registers(state, haskell));
     HW_TRY(guess_registers(state, innermost));
@@ -132,7 +132,7 @@ static bool consider_sp(recovery *state, uint64_t word) {
  * pointer is the saved one or some word of an OS thread. */
 static hw_error *search_os_thread(recovery *state, const hw_os_thread *thread) {
     bool involved = false;
-    for (hw_register number = 0; number < HW_PC; number++)
+    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++)
         involved |= hw_register_known(&thread->registers, number) &&
                     consider_sp(state, thread->registers.value[number]);
     hw_range stack = hw_ghc_native_stack(state->ghc, thread);
@@ -253,8 +253,11 @@ static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uin
         return true;
     uint64_t descriptor = ghc_descriptor(closure);
     bool beyond_hp = descriptor == ghc_descriptor(state->hp) && closure > state->hp;
-    return ghc_word(ghc, descriptor + GHC_BD_FREE) != UINT64_MAX && !beyond_hp &&
-           !hw_map_get(unused_nursery, descriptor, NULL);
+    /* Compaction leaves stale copies behind a block's end. A nursery's end is not kept up to date. */
+    uint64_t end = ghc_word(ghc, descriptor + GHC_BD_FREE);
+    bool is_old = (ghc_block_flags(ghc, closure) & ~(GHC_BF_SWEPT | GHC_BF_FRAGMENTED)) == GHC_BF_EVACUATED;
+    bool beyond_end = is_old && end > hw_round_down(closure, GHC_BLOCK) && closure >= end;
+    return end != UINT64_MAX && !beyond_hp && !beyond_end && !hw_map_get(unused_nursery, descriptor, NULL);
 }
 
 static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_map *unused_nursery) {

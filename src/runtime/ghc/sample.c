@@ -44,8 +44,8 @@ static hw_error *sample_running(const ghc_runtime *ghc, uint64_t capability, con
     uint8_t window[GHC_STACK_WINDOW];
     ghc_stack stack;
     add_label(ghc, thread, sample);
-    if (reaches_haskell && hw_register_known(&native.registers, HW_RBP) &&
-        hw_ghc_stack_open_at(&stack, ghc, thread, native.registers.value[HW_RBP], window))
+    if (reaches_haskell && hw_register_known(&native.registers, ghc->pinned.sp) &&
+        hw_ghc_stack_open_at(&stack, ghc, thread, native.registers.value[ghc->pinned.sp], window))
         return hw_ghc_walk_stack(&stack, 0, &sample->walk);
     return NULL;
 }

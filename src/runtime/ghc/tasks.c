@@ -8,7 +8,7 @@ enum {
     MAX_THREAD_ID = 1 << 22,
 };
 
-enum { GLIBC_SELF = 16, GLIBC_ID = 720, MUSL_ID = 48 };
+enum { GLIBC_SELF = 16, GLIBC_ID = 720, MUSL_ID = 48, AARCH64_GLIBC_ID = 208 };
 
 /* The words of an InCall. */
 enum { CALL_THREAD = 1, CALL_TASK = 5, CALL_NEXT = 8, CALL_WORDS };
@@ -53,7 +53,13 @@ static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *pl
     uint32_t id = (uint32_t)ghc_word(ghc, record + GLIBC_ID);
     if (ghc_word(ghc, record + GLIBC_SELF) != record || !id || id > MAX_THREAD_ID)
         id = (uint32_t)ghc_word(ghc, record + MUSL_ID);
-    if (is_thread_record(ghc, record) && id <= MAX_THREAD_ID)
+    bool is_known = is_thread_record(ghc, record);
+    /* On AArch64 only glibc's is read, which does not begin that way. */
+    if (ghc_is_aarch64(ghc)) {
+        id = (uint32_t)ghc_word(ghc, record + AARCH64_GLIBC_ID);
+        is_known = !is_known;
+    }
+    if (is_known && id <= MAX_THREAD_ID)
         *os_thread = (int)id;
     if (*os_thread && !ghc->base.image->process && !hw_os_thread_of(ghc->base.image, *os_thread))
         *os_thread = owner_of_record(ghc, record);

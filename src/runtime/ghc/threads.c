@@ -68,15 +68,15 @@ bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability) {
     return (uint8_t)ghc_word(ghc, capability + GHC_CAP_IN_HASKELL);
 }
 
-/* Haskell code keeps its register table in r13 and its stack pointer in rbp. */
 bool hw_ghc_runs_on(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability) {
-    if (!hw_register_known(registers, HW_R13) || !hw_register_known(registers, HW_RBP) ||
-        registers->value[HW_R13] != capability + GHC_CAP_REGISTERS || !hw_ghc_is_in_haskell(ghc, capability))
+    if (!hw_register_known(registers, ghc->pinned.base) || !hw_register_known(registers, ghc->pinned.sp) ||
+        registers->value[ghc->pinned.base] != capability + GHC_CAP_REGISTERS ||
+        !hw_ghc_is_in_haskell(ghc, capability))
         return false;
     uint64_t thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
     uint64_t fields = ghc_word(ghc, thread + ghc->extra_header + GHC_TSO_STACK) + ghc->extra_header;
     uint64_t size = (uint32_t)ghc_word(ghc, fields + GHC_STACK_WORDS) * GHC_WORD;
-    return registers->value[HW_RBP] - (fields + GHC_STACK_SLOTS) < size;
+    return registers->value[ghc->pinned.sp] - (fields + GHC_STACK_SLOTS) < size;
 }
 
 hw_range hw_ghc_native_stack(const ghc_runtime *ghc, const hw_os_thread *thread) {
@@ -88,9 +88,19 @@ hw_range hw_ghc_native_stack(const ghc_runtime *ghc, const hw_os_thread *thread)
                       hw_min(mapping->end, sp + NATIVE_STACK_DEPTH)};
 }
 
+/* A mutex lies before it, which glibc, unlike musl, makes a word longer on AArch64. Then the inbox, which is
+ * always a closure, takes the place of a pointer to C data. */
+uint64_t hw_ghc_sparks_field(const ghc_runtime *ghc, uint64_t capability) {
+    uint64_t field = capability + ghc->release->capability_sparks;
+    if (!ghc_is_aarch64(ghc))
+        return field;
+    uint64_t inbox = ghc_word(ghc, field + GHC_WORD - GHC_CAP_INBOX_BEFORE_SPARKS);
+    return hw_range_has(ghc->heap, inbox) || hw_module_at(ghc->base.image, inbox) ? field + GHC_WORD : field;
+}
+
 bool hw_ghc_sparks(const ghc_runtime *ghc, uint64_t capability, ghc_sparks *sparks) {
     uint8_t pool[GHC_SPARKS_ELEMENTS + GHC_WORD];
-    sparks->pool = ghc->threaded ? ghc_word(ghc, capability + ghc->release->capability_sparks) : 0;
+    sparks->pool = ghc->threaded ? ghc_word(ghc, hw_ghc_sparks_field(ghc, capability)) : 0;
     if (!sparks->pool || !hw_image_read(ghc->base.image, sparks->pool, pool, sizeof pool))
         return false;
     sparks->elements = hw_load64(pool + GHC_SPARKS_ELEMENTS);
