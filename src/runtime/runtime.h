@@ -191,6 +191,8 @@ typedef struct hw_runtime_ops {
 
     /* Optional. Takes an untagged address in the heap to where its object now is. */
     uint64_t (*canonical)(const hw_runtime *runtime, uint64_t address);
+    /* Optional. Whether the object is real, but unreadable for the moment. */
+    bool (*is_locked)(const hw_runtime *runtime, uint64_t address);
     /* 0 if there is no object. */
     uint64_t (*type_key)(const hw_runtime *runtime, uint64_t address, uint32_t hint);
     /* `type` comes zeroed, but for its key. */

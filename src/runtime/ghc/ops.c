@@ -82,6 +82,10 @@ static uint64_t canonical(const hw_runtime *runtime, uint64_t address) {
     return ghc_follow(ghc_of_const(runtime), address);
 }
 
+static bool is_locked(const hw_runtime *runtime, uint64_t address) {
+    return ghc_type_of(ghc_of_const(runtime), address) == GHC_WHITEHOLE;
+}
+
 const hw_runtime_ops hw_ghc_ops = {
     .name = "ghc",
     .title = "GHC",
@@ -100,6 +104,7 @@ const hw_runtime_ops hw_ghc_ops = {
     .plan = hw_ghc_plan,
     .open = open_image,
     .canonical = canonical,
+    .is_locked = is_locked,
     .describe = hw_ghc_describe,
     .scan = hw_ghc_scan,
     .scan_static = hw_ghc_scan_static,

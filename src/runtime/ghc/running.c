@@ -14,7 +14,7 @@
 #include <inttypes.h>
 
 enum {
-    WORDS_BELOW_SP = 8,  /* code fills a frame before it moves the stack pointer */
+    WORDS_BELOW_SP = 16, /* code fills a frame before it moves the stack pointer */
     WORDS_BELOW_HP = 16, /* fields of objects that no register points to yet */
     SPILL_WORDS = 24,
     CALLEE_WORDS = 64, /* what C code that Haskell called may have taken out of its arguments */
@@ -252,11 +252,14 @@ static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uin
     if (!hw_range_has(ghc->heap, closure))
         return true;
     uint64_t descriptor = ghc_descriptor(closure);
-    bool beyond_hp = descriptor == ghc_descriptor(state->hp) && closure > state->hp;
     /* Compaction leaves stale copies behind a block's end. A nursery's end is not kept up to date. */
     uint64_t end = ghc_word(ghc, descriptor + GHC_BD_FREE);
     bool is_old = (ghc_block_flags(ghc, closure) & ~(GHC_BF_SWEPT | GHC_BF_FRAGMENTED)) == GHC_BF_EVACUATED;
     bool beyond_end = is_old && end > hw_round_down(closure, GHC_BLOCK) && closure >= end;
+    /* A failed heap check takes the heap pointer into the next block, and it is stale on the way into
+     * Haskell. */
+    bool beyond_hp = descriptor == ghc_word(ghc, state->capability + GHC_CAP_CURRENT_NURSERY) &&
+                     descriptor == ghc_descriptor(state->hp) && closure > state->hp && closure >= end;
     return end != UINT64_MAX && !beyond_hp && !beyond_end && !hw_map_get(unused_nursery, descriptor, NULL);
 }
 
