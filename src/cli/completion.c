@@ -104,7 +104,7 @@ static void print_zsh_case(FILE *stream, const cli_command *command) {
             print_zsh_option(stream, *option, "-", (char[]){(*option)->letter, '\0'});
     }
     fprintf(stream, "        '*: :{_alternative %s$targets}' ;;\n",
-            *command->name ? "" : "\"commands:command:_describe command commands\" ");
+            *command->name ? "" : "\"commands:command: _describe command summaries\" ");
 }
 
 static void print_zsh_summary(FILE *stream, const cli_command *command) {
@@ -115,11 +115,11 @@ static void print_zsh_summary(FILE *stream, const cli_command *command) {
 
 void cli_print_zsh_completion(FILE *stream) {
     fputs("#compdef heapwright\n"
-          "local -a targets=(processes:process:_pids files:file:_files) commands=(\n",
+          "local -a targets=(processes:process:_pids files:file:_files) summaries=(\n",
           stream);
     for_named_commands(stream, print_zsh_summary);
     fputs(")\n"
-          "local -a names=(${commands%%:*}) before=(${words[2,CURRENT-1]})\n"
+          "local -a names=(${summaries%%:*}) before=(${words[2,CURRENT-1]})\n"
           "local -a named=(${before:*names})\n"
           "local -i dashes=${before[(I)--]}\n"
           "if ((dashes)); then\n"
