@@ -26,6 +26,11 @@ static void release_finder(finder *self) {
 
 static uint64_t bound(size_t given) { return given ? hw_min(given, HW_UNBOUNDED) : HW_UNBOUNDED; }
 
+hw_bounds hw_show_bounds(const hw_show_query *query) {
+    return (hw_bounds){bound(query->depth), bound(query->width), bound(query->width) * CHARACTERS_PER_ELEMENT,
+                       bound(query->parts)};
+}
+
 static hw_view view_of(hw_target *target, uint64_t address, uint64_t width, hw_arena *arena) {
     hw_view view = {.arena = arena, .width = width};
     target->runtime->ops->values->view(target->runtime, hw_value_of_object(target, address), &view);
@@ -126,8 +131,7 @@ hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **o
     hw_show show = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what)), .mode = query->mode};
     HW_TRY(find_matches(&found, query, &arena, &show));
 
-    hw_bounds bounds = {bound(query->depth), bound(query->width),
-                        bound(query->width) * CHARACTERS_PER_ELEMENT, bound(query->parts)};
+    hw_bounds bounds = hw_show_bounds(query);
     hw_shown_value *values = HW_NEW(&arena, hw_shown_value, found.addresses.count);
     show.values = values;
     for (; values && show.value_count < found.addresses.count; show.value_count++) {

@@ -92,6 +92,16 @@ static hw_error *begin_tries(hw_tracer *tracer, uint64_t words) {
     return NULL;
 }
 
+/* A locked object is no sign of a wrong guess: it is a fault like any other, so the answer says so. */
+static bool has_nonsense(const hw_heap *heap, const hw_tracing *thread) {
+    const hw_runtime *runtime = heap->runtime;
+    uint64_t locked = 0;
+    HW_EACH(place, &thread->nonsense) {
+        locked += runtime->ops->is_locked && runtime->ops->is_locked(runtime, hw_heap_address(heap, *place));
+    }
+    return thread->faults > locked;
+}
+
 /* Bits that an undone try left in the shared bitmap are harmless: they only cost time later. */
 hw_error *hw_tracer_try(hw_tracer *tracer, uint64_t pointer, uint32_t hint, bool *kept) {
     uint64_t words = hw_bit_words(tracer->heap->places);
@@ -101,7 +111,7 @@ hw_error *hw_tracer_try(hw_tracer *tracer, uint64_t pointer, uint32_t hint, bool
     HW_TRY(hw_tracer_run(tracer));
     *kept = true;
     for (unsigned i = 0; i < tracer->jobs; i++)
-        *kept &= !tracer->threads[i].faults;
+        *kept &= !has_nonsense(tracer->heap, &tracer->threads[i]);
 
     uint64_t *marked = tracer->marks->marked, *committed = tracer->committed.bytes;
     for (hw_tracing *thread = tracer->threads; thread < tracer->threads + tracer->jobs; thread++) {

@@ -183,6 +183,18 @@ static void a_guess_that_meets_nonsense_is_undone(void **state) {
     toy_destroy(heap);
 }
 
+static void a_guess_that_meets_a_lock_is_kept_as_a_fault(void **state) {
+    (void)state;
+    toy *heap = chains(20, 10);
+    toy_lock(heap, 17);
+    toy_add_root(heap, 0, heap->count, HW_STRONG);
+    toy_add_root(heap, 10, 0, HW_GUESS);
+    toy_mark(heap);
+    assert_int_equal(heap->marks.guessed.objects, 7);
+    assert_int_equal(heap->marks.faults, 1);
+    toy_destroy(heap);
+}
+
 static void nonsense_behind_a_strong_root_is_a_fault(void **state) {
     (void)state;
     toy *heap = chains(10, 10);
@@ -207,6 +219,7 @@ int main(void) {
         cmocka_unit_test(large_graphs_agree_on_many_threads),
         cmocka_unit_test(two_lists_of_the_same_elements_dominate_none),
         cmocka_unit_test(a_guess_that_meets_nonsense_is_undone),
+        cmocka_unit_test(a_guess_that_meets_a_lock_is_kept_as_a_fault),
         cmocka_unit_test(nonsense_behind_a_strong_root_is_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,12 +5,8 @@
 #include "analysis/value/raw.h"
 
 /* As `show` has it. */
-enum { CHARACTERS_PER_ELEMENT = 10 };
-
 /* No program can have memory here. */
 #define DECODED_AT ((uint64_t)1 << 62)
-
-static uint64_t or_unbounded(size_t given) { return given && given < HW_UNBOUNDED ? given : HW_UNBOUNDED; }
 
 static hw_error *show_once(const void *value, const hw_show_query *query, hw_show **out) {
     HW_SCOPED_SELF hw_self self = {0};
@@ -27,8 +23,7 @@ static hw_error *show_once(const void *value, const hw_show_query *query, hw_sho
                     .outermost = 1,
                     .values = shown,
                     .value_count = 1};
-    hw_bounds bounds = {or_unbounded(query->depth), or_unbounded(query->width),
-                        or_unbounded(query->width) * CHARACTERS_PER_ELEMENT, or_unbounded(query->parts)};
+    hw_bounds bounds = hw_show_bounds(query);
     hw_written written = {0};
     HW_TRY(query->mode == HW_SHOW_RAW ? hw_list_raw(target, &bounds, &arena, &show)
                                       : hw_write_value(target->runtime, (hw_value){shown->address, 0},

@@ -6,7 +6,7 @@
 #define TAG 3
 
 /* A type's key is this times one more than its degree. */
-enum { KEY_UNIT = 8, NONSENSE = 5 };
+enum { KEY_UNIT = 8, NONSENSE = 5, LOCKED = 6 };
 
 static const toy *toy_of(const hw_runtime *runtime) { return (const toy *)runtime; }
 static uint64_t key_of(const toy *self, uint32_t object) {
@@ -46,8 +46,12 @@ static bool scan(const hw_runtime *runtime, uint64_t address, const hw_type *typ
     return true;
 }
 
+static bool is_locked(const hw_runtime *runtime, uint64_t address) {
+    return *words_at(toy_of(runtime), address) == LOCKED;
+}
+
 static const hw_runtime_ops TOY_OPS = {
-    .name = "toy", .type_key = type_key, .describe = describe, .scan = scan};
+    .is_locked = is_locked, .name = "toy", .type_key = type_key, .describe = describe, .scan = scan};
 
 uint64_t toy_size(const toy *self, uint32_t object) { return 8 + 8 * (uint64_t)self->degrees[object]; }
 
@@ -99,6 +103,8 @@ uint32_t toy_follow(const toy *self, uint32_t from, uint32_t slot) {
 }
 
 void toy_damage(toy *self, uint32_t object) { *words_at(self, self->addresses[object]) = NONSENSE; }
+
+void toy_lock(toy *self, uint32_t object) { *words_at(self, self->addresses[object]) = LOCKED; }
 
 void toy_add_root(toy *self, uint32_t object, uint32_t holder, hw_strength strength) {
     hw_root root = {.address = self->addresses[object],

@@ -31,6 +31,7 @@ uint32_t toy_follow(const toy *self, uint32_t from, uint32_t slot);
 
 /* Overwrites the object's header with nonsense. */
 void toy_damage(toy *self, uint32_t object);
+void toy_lock(toy *self, uint32_t object);
 
 /* `holder` is an object, or `count` for none. */
 void toy_add_root(toy *self, uint32_t object, uint32_t holder, hw_strength strength);
