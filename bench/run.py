@@ -71,7 +71,7 @@ COMMANDS = {
                       bounded_memory=False),
     "retained": Command(lambda heap: ["retained", heap.pid], lambda heap: 2 * heap.gc),
     "why": Command(lambda heap: ["why", heap.pid, heap.shape.what], lambda heap: 2 * heap.gc),
-    "overview": Command(lambda heap: [heap.pid], lambda heap: 2 * heap.gc),
+    "overview": Command(lambda heap: [heap.pid], lambda heap: 3 * heap.gc),
 }
 
 
