@@ -4,7 +4,6 @@
 #include "analysis/value/notation.h"
 #include "analysis/value/raw.h"
 
-/* As `show` has it. */
 /* No program can have memory here. */
 #define DECODED_AT ((uint64_t)1 << 62)
 
