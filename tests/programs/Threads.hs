@@ -10,7 +10,7 @@ import Control.Monad
 import Data.Bits (shiftR, xor)
 import Data.Char (isDigit)
 import Data.IORef
-import Foreign.C.Types (CLong (..))
+import Foreign.C.Types (CLong (..), CUInt (..))
 import GHC.Conc hiding (threadWaitRead, withMVar)
 import Support
 import System.CPUTime (getCPUTime)
@@ -18,6 +18,8 @@ import System.Environment (getArgs)
 import System.IO.Unsafe (unsafeInterleaveIO)
 import System.Mem (performMajorGC)
 import System.Posix.IO (createPipe)
+
+foreign import ccall safe "usleep" usleep :: CUInt -> IO ()
 
 foreign import ccall safe "doze" dozeSafely :: IO ()
 
@@ -184,7 +186,8 @@ stall :: IO () -> IO Named
 stall hog = do
   [go, gone] <- replicateM 2 newEmptyMVar
   announce =<< named "hog" =<< forkOn 1 (takeMVar go >> putMVar gone () >> hog)
-  _ <- forkOn 0 (putMVar go () >> takeMVar gone >> forever (threadDelay 20000 >> performMajorGC))
+  -- Not threadDelay: the timer manager may sit on the hogged capability.
+  _ <- forkOn 0 (putMVar go () >> takeMVar gone >> forever (usleep 20000 >> performMajorGC))
   forever (threadDelay 1000000000)
 
 -- | The same work under three names. Each keeps its own copy of the loop.
