@@ -33,3 +33,13 @@ uint64_t hw_field_number(const char *text, const char *label) {
     const char *field = hw_field(text, label);
     return field ? strtoull(field, NULL, 10) : 0;
 }
+
+char hw_status_state(const char *status) {
+    const char *state = hw_field(status, "State:");
+    return *(state ? state : "");
+}
+
+bool hw_status_has_exited(const char *status) {
+    char state = hw_status_state(status);
+    return !state || state == 'Z' || state == 'X';
+}

@@ -13,4 +13,10 @@ const char *hw_field(const char *text, const char *label);
 /* The decimal number there, or 0. */
 uint64_t hw_field_number(const char *text, const char *label);
 
+/* The state letter in a process's or a thread's status file; 0 if there is none. */
+char hw_status_state(const char *status);
+
+/* A status that could not be read counts as exited. */
+bool hw_status_has_exited(const char *status);
+
 #endif

@@ -22,16 +22,11 @@ static hw_error *already_traced(int pid, const char *status) {
                    pid, tracer, (int)strcspn(name, "\n"), name);
 }
 
-static bool is_dead(const char *status) {
-    const char *state = hw_field(status, "State:");
-    return !state || *state == 'Z' || *state == 'X';
-}
-
 hw_error *hw_check_traceable(int *pid) {
     char status[STATUS_SIZE];
     if (!hw_read_text(status, sizeof status, "/proc/%d/status", *pid))
         return hw_fail(HW_ERROR_TARGET, "no such process: %d", *pid);
-    if (is_dead(status))
+    if (hw_status_has_exited(status))
         return hw_explain_refusal(*pid, *pid, ESRCH);
     *pid = (int)hw_field_number(status, "Tgid:");
     return already_traced(*pid, status);
@@ -90,7 +85,7 @@ static hw_error *yama_forbids(int pid, bool privileged) {
 hw_error *hw_explain_refusal(int pid, int thread, int cause) {
     char status[STATUS_SIZE], our_status[STATUS_SIZE];
     hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
-    if (cause == ESRCH || cause == ENOENT || is_dead(status))
+    if (cause == ESRCH || cause == ENOENT || hw_status_has_exited(status))
         return hw_fail(HW_ERROR_TARGET, "process %d has exited", pid);
     if (cause != EPERM && cause != EACCES && cause != ENOSYS)
         return hw_fail(HW_ERROR_TARGET, "cannot read process %d: %s", pid, strerror(cause));

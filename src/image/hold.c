@@ -66,8 +66,7 @@ static bool may_interrupt(const hw_hold *hold, int thread) {
 static bool has_exited(int pid, int thread) {
     char status[512];
     hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
-    const char *state = hw_field(status, "State:");
-    return !state || *state == 'Z' || *state == 'X';
+    return hw_status_has_exited(status);
 }
 
 static hw_error *take_thread(hw_hold *hold, int thread) {

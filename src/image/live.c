@@ -157,8 +157,7 @@ static bool is_stopped(int pid, uint64_t *resident) {
     char status[4096];
     hw_read_text(status, sizeof status, "/proc/%d/status", pid);
     *resident = hw_field_number(status, "VmRSS:") * HW_KIB;
-    const char *state = hw_field(status, "State:");
-    return state && *state == 'T';
+    return hw_status_state(status) == 'T';
 }
 
 hw_error *hw_live_capture(hw_image *image, hw_work *work, const hw_dialogue *dialogue,

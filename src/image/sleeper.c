@@ -26,10 +26,10 @@ static bool read_call(int pid, int thread, uint64_t call[CALL_FIELDS]) {
 static bool read_switches(int pid, int thread, uint64_t *switches) {
     char status[8192];
     hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
-    const char *state = hw_field(status, "State:");
+    char state = hw_status_state(status);
     *switches = hw_field_number(status, "voluntary_ctxt_switches:") +
                 hw_field_number(status, "nonvoluntary_ctxt_switches:");
-    return state && (*state == 'S' || *state == 'D');
+    return state == 'S' || state == 'D';
 }
 
 static bool is_socket(int pid, uint64_t fd) {
@@ -75,8 +75,7 @@ bool hw_is_uninterruptible(int pid, int thread, hw_os_thread *asleep) {
     char status[512];
     uint64_t call[CALL_FIELDS];
     hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
-    const char *state = hw_field(status, "State:");
-    if (!state || *state != 'D' || !read_call(pid, thread, call))
+    if (hw_status_state(status) != 'D' || !read_call(pid, thread, call))
         return false;
     *asleep = thread_in(thread, call);
     return true;

@@ -32,8 +32,8 @@ hw_error *hw_ghc_watch_for_stalls(ghc_runtime *ghc) {
     /* A process that a signal has stopped shows one instant, as a core does. */
     char status[512];
     hw_read_text(status, sizeof status, "/proc/%d/status", ghc->base.image->pid);
-    const char *state = hw_field(status, "State:");
-    ghc->was_watched = state && *state != 'T';
+    char state = hw_status_state(status);
+    ghc->was_watched = state && state != 'T';
     if (!ghc->was_watched)
         return NULL;
     HW_EACH(capability, &ghc->capabilities) {
