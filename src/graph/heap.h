@@ -140,4 +140,20 @@ HW_INLINE hw_cached_type *hw_read_regular(const hw_reader *reader, const hw_lens
     return hw_read_quickly(&quick, lens, place);
 }
 
+/* Any object's type and size, by the quickest way; NULL and 0 if there is none. The scan is left undefined.
+ */
+HW_INLINE const hw_cached_type *hw_read_type(hw_reader *reader, uint64_t place, uint64_t *size) {
+    hw_lens lens = hw_lens_of(reader->heap);
+    const hw_cached_type *type = reader->heap->direct ? hw_read_regular(reader, &lens, place) : NULL;
+    if (HW_LIKELY(type)) {
+        *size = type->shape.size;
+        return type;
+    }
+    reader->scan.wants_size_only = true;
+    type = hw_read_object(reader, place);
+    reader->scan.wants_size_only = false;
+    *size = type ? reader->scan.size : 0;
+    return type;
+}
+
 #endif

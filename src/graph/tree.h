@@ -5,7 +5,7 @@
 #ifndef HW_GRAPH_TREE_H
 #define HW_GRAPH_TREE_H
 
-#include "graph/marks.h"
+#include "graph/visit.h"
 
 typedef enum hw_tree_kind { HW_DOMINATORS, HW_SHORTEST_PATHS, HW_TREE_KINDS } hw_tree_kind;
 
@@ -43,18 +43,13 @@ static inline uint64_t hw_tree_address(const hw_tree *tree, uint32_t number) {
     return hw_heap_address(tree->marks->heap, hw_tree_place(tree, number));
 }
 
-/* Parallel passes take the objects in chunks of this many words of the bitmap. */
-enum { HW_CHUNK_WORDS = 4096 };
-
-static inline size_t hw_tree_chunks(const hw_tree *tree) {
-    return hw_heap_words(tree->marks) / HW_CHUNK_WORDS + 1;
-}
+static inline size_t hw_tree_chunks(const hw_tree *tree) { return hw_chunk_count(tree->marks); }
 
 /* The places of a chunk's objects, and the number of the first. */
 static inline hw_bit_cursor hw_tree_chunk(const hw_tree *tree, size_t chunk, uint32_t *first) {
-    uint64_t from = chunk * HW_CHUNK_WORDS, words = hw_heap_words(tree->marks);
-    *first = from < words ? tree->before[from] : tree->count;
-    return hw_bits_between(tree->marks->marked, from, hw_min(words, from + HW_CHUNK_WORDS));
+    hw_bit_cursor places = hw_chunk_places(tree->marks, chunk);
+    *first = places.next_word < hw_heap_words(tree->marks) ? tree->before[places.next_word] : tree->count;
+    return places;
 }
 
 #endif
