@@ -5,18 +5,22 @@
 -- waits for the end of stdin. Under @+RTS -hT -i1000000@ it also times a collection with a census.
 module Main (main) where
 
-import Control.Concurrent (forkIO, newEmptyMVar, takeMVar, yield)
-import Control.Exception (evaluate)
-import Control.Monad (forM, replicateM, void)
+import Control.Concurrent
+import Control.Exception (evaluate, finally)
+import Control.Monad (forM, forM_, replicateM, unless, void, when)
 import Data.Bits (shiftR, xor)
 import qualified Data.ByteString as Bytes
+import qualified Data.HashMap.Strict as HashMap
 import qualified Data.IntMap.Strict as IntMap
 import Data.List (foldl', sort)
 import qualified Data.Map.Strict as Map
+import qualified Data.Text as Text
 import Foreign (Ptr, Word64, Word8, newStablePtr, poke)
 import GHC.Arr (Array (..), listArray)
 import GHC.Clock (getMonotonicTime)
+import GHC.Conc (atomically, newTVarIO, readTVar, retry)
 import GHC.Exts (Int (..), indexArray#)
+import GHC.IOArray (newIOArray, writeIOArray)
 import GHC.RTS.Flags (DoHeapProfile (..), doHeapProfile, getProfFlags)
 import System.Environment (getArgs)
 import System.Exit (die)
@@ -27,14 +31,20 @@ import Text.Printf (printf)
 -- The runtime's own request flag. With -i0 instead, every collection of the build would be a census.
 foreign import ccall "&performHeapProfile" performHeapProfile :: Ptr Word8
 
--- | A name, the bytes that one element costs, and a builder of that many elements.
+-- | A name, the bytes that one element costs, and a builder of that many elements. The crowd and the
+-- stack go by round numbers: at 1000 MB, a million threads in 1.2 GB and ten million frames in 0.7 GB.
 shapes :: [(String, (Int, Int -> IO ()))]
 shapes =
   [ ("maps", (280, hold . customers)),
     ("list", (40, hold . longList)),
     ("graph", (38, randomGraph)),
     ("threads", (1260, manyThreads)),
-    ("bytes", (chunkBytes, byteArrays))
+    ("bytes", (chunkBytes, byteArrays)),
+    ("array", (20, pointerArray)),
+    ("ring", (32, hold . ring)),
+    ("texts", (156, hold . texts)),
+    ("crowd", (1000, crowd)),
+    ("stack", (100, deepStack))
   ]
 
 hold :: a -> IO ()
@@ -87,6 +97,76 @@ chunkBytes = 500000
 
 byteArrays :: Int -> IO ()
 byteArrays count = forM [1 .. count] (evaluate . Bytes.replicate chunkBytes . fromIntegral) >>= hold
+
+data Slot = Vacant | Taken {-# UNPACK #-} !Int
+
+-- | One mutable array, three quarters full.
+pointerArray :: Int -> IO ()
+pointerArray count = do
+  slots <- newIOArray (1, count) Vacant
+  forM_ [1 .. count] $ \n -> when (n `mod` 4 /= 0) (writeIOArray slots n $! Taken n)
+  hold slots
+
+data Link = Link Link Link {-# UNPACK #-} !Int
+
+-- | Doubly linked, so every object is shared and the depth is half the count.
+ring :: Int -> Link
+ring count = final `seq` first
+  where
+    first = link final 1
+    final = lastOf first
+    link before n = let this = Link before (if n < count then link this (n + 1) else first) n in this
+    lastOf this@(Link _ after n) = after `seq` if n < count then lastOf after else this
+
+texts :: Int -> HashMap.HashMap Text.Text Int
+texts count = HashMap.fromList [(key n, n) | n <- [1 .. count]]
+  where
+    key n = Text.copy (Text.pack ("user-" ++ show (scramble n `mod` 1000000000000000)))
+
+-- | Threads that are unlike each other: in long queues, in transactions, under handlers.
+crowd :: Int -> IO ()
+crowd count = do
+  forM_ [1, 1001 .. count] $ \first -> do
+    queue <- newEmptyMVar
+    gate <- newTVarIO False
+    forM_ [first .. min count (first + 999)] $ \n -> forkIO $ case n `mod` 4 of
+      0 -> atomically (readTVar gate >>= (`unless` retry)) >> print n
+      1 -> takeMVar queue `finally` print n
+      _ -> void (descend (takeMVar queue) (scramble n `mod` 3))
+    hold (queue, gate)
+    yield
+
+data Visit = Visit !Int !Double (Maybe Integer)
+
+-- | Recurses this many frames deep, through three procedures whose frames each hold a record.
+descend :: IO () -> Int -> IO Int
+descend bottom = expression
+  where
+    expression n = visit n term (+)
+    term n = visit n (if even (scramble n) then factor else expression) (*)
+    factor n = visit n expression (-)
+    {-# INLINE visit #-}
+    visit :: Int -> (Int -> IO Int) -> (Int -> Int -> Int) -> IO Int
+    visit 0 _ _ = 0 <$ bottom
+    visit n next combine = do
+      here <- evaluate (visited n)
+      below <- next (n - 1)
+      pure $! combine below (weight here + n)
+
+{-# NOINLINE visited #-}
+visited :: Int -> Visit
+visited n = Visit n (fromIntegral n) (Just $! toInteger n)
+
+{-# NOINLINE weight #-}
+weight :: Visit -> Int
+weight (Visit n size extra) = n + round size + maybe 0 fromInteger extra
+
+deepStack :: Int -> IO ()
+deepStack count = do
+  [arrived, never] <- replicateM 2 newEmptyMVar
+  _ <- forkIO (descend (putMVar arrived () >> takeMVar never) count >>= print)
+  takeMVar arrived
+  hold never
 
 medianSeconds :: IO () -> IO Double
 medianSeconds action = (!! 1) . sort <$> replicateM 3 once
