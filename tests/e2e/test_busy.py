@@ -2,9 +2,9 @@
 
 import json
 
-from tests.e2e.busy import BusyCase
-from tests.harness import product
-from tests.harness.case import TOOLCHAINS, for_each, repeats
+from tests.e2e.busy import MARKER, BusyCase
+from tests.harness import build, product
+from tests.harness.case import TOOLCHAINS, Case, for_each, repeats
 
 # Enough instants that one of them surely falls inside a collection.
 ATTEMPTS = 200
@@ -50,6 +50,18 @@ class Captures(BusyCase):
         target = self.start_busy("churning")
         self.capture(target, 100)
         self.assert_runs_on(target)
+
+
+class Impostor(Case):
+    def test_thread_that_only_has_the_registers_of_haskell_code(self):
+        # A stack this large never moves, so registers that once pointed into it still do.
+        target = self.start_ready(build.haskell("Registers", "-threaded"), "+RTS", "-ki32k")
+        states = set()
+        for _ in repeats(25):
+            census = product.census(target.pid)
+            self.assertEqual(product.column(census, "objects").get("Main.Cell"), MARKER)
+            states.add(census["target"]["state"])
+        self.assertIn("running", states)
 
 
 class AtTheDeadline(BusyCase):

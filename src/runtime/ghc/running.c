@@ -8,19 +8,20 @@
 #include "base/map.h"
 #include "image/unwind.h"
 #include "runtime/ghc/blocks.h"
+#include "runtime/ghc/footprint.h"
 #include "runtime/ghc/frames.h"
+#include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 
 #include <inttypes.h>
 
 enum {
-    WORDS_BELOW_SP = 16, /* code fills a frame before it moves the stack pointer */
-    WORDS_BELOW_HP = 16, /* fields of objects that no register points to yet */
-    SPILL_WORDS = 24,
     CALLEE_WORDS = 64, /* what C code that Haskell called may have taken out of its arguments */
     MAX_NATIVE_FRAMES = 512,
-    MAX_CODE_BEHIND = 16384,
 };
+
+/* Enough for the runtime's own routines, and for code that is reached by a jump backwards. */
+static const ghc_footprint LEAST_FOOTPRINT = {16 * GHC_WORD, 16 * GHC_WORD, 24 * GHC_WORD};
 
 typedef struct recovery {
     hw_u64s guesses;
@@ -29,6 +30,7 @@ typedef struct recovery {
     ghc_chunk chunk;
     hw_range sp; /* the lowest and the highest that it may be */
     uint64_t hp; /* 0 if unknown */
+    ghc_footprint footprint;
 } recovery;
 
 static hw_error *guess_words(recovery *state, uint64_t from, uint64_t to) {
@@ -41,38 +43,6 @@ static hw_error *guess_registers(recovery *state, const hw_registers *registers)
     for (hw_register number = 0; number < HW_REGISTER_COUNT; number++)
         if (number != HW_PC && hw_register_known(registers, number))
             HW_TRY(HW_APPEND(&state->guesses, registers->value[number]));
-    return NULL;
-}
-
-/* A static function's references are the fields of its closure, which nothing on the stack need point to. */
-static hw_error *guess_closure_of(recovery *state, uint64_t info) {
-    const hw_module *module = hw_module_at(state->ghc->base.image, info);
-    HW_EACH(data, &state->ghc->base.statics) {
-        if (!module || data->end <= module->data.start || data->start >= module->data.end)
-            continue;
-        for (uint64_t at = 0; at + GHC_WORD <= data->end - data->start; at += GHC_WORD)
-            if (hw_load64(data->bytes + at) == info)
-                HW_TRY(HW_APPEND(&state->guesses, data->start + at));
-    }
-    return NULL;
-}
-
-/* The CAFs that the running code refers to. Its table is the nearest function's or thunk's behind it. */
-static hw_error *guess_static_references(recovery *state, uint64_t pc) {
-    const hw_segment *code = NULL;
-    for (uint64_t at = hw_round_down(pc, GHC_WORD); at + MAX_CODE_BEHIND > pc && at; at -= GHC_WORD) {
-        ghc_info info;
-        if (!ghc_info_at(state->ghc, &code, at, &info))
-            continue;
-        bool is_entry = ghc_is_function(info.type) || ghc_is_thunk(info.type);
-        bool plausible = ghc_pointer_words(&info) < 1024 && ghc_other_words(&info) < 1024 &&
-                         (!info.srt || ghc_type_of(state->ghc, ghc_srt(&info)));
-        if (is_entry || ghc_is_frame(info.type))
-            HW_TRY(HW_APPEND(&state->guesses, ghc_srt(&info)));
-        if (is_entry && plausible)
-            return info.type == GHC_FUN_STATIC && ghc_pointer_words(&info) ? guess_closure_of(state, at)
-                                                                           : NULL;
-    }
     return NULL;
 }
 
@@ -103,22 +73,22 @@ static hw_error *report_unread_registers(const recovery *state) {
                                  hw_ghc_thread_id(state->ghc, state->thread)));
 }
 
-static hw_error *recover_from_registers(recovery *state, const hw_registers *innermost,
-                                        const hw_registers *haskell) {
+static hw_error *guess_machine_state(recovery *state, const hw_registers *innermost,
+                                     const hw_registers *haskell) {
+    const ghc_runtime *ghc = state->ghc;
     uint64_t native_sp = innermost->value[HW_RSP], spills = haskell->value[HW_RSP];
-    state->sp = (hw_range){haskell->value[state->ghc->pinned.sp], haskell->value[state->ghc->pinned.sp]};
-    state->hp = hw_register_known(haskell, state->ghc->pinned.hp) ? haskell->value[state->ghc->pinned.hp] : 0;
-    if (~haskell->known & hw_cpu_of(state->ghc->base.image)->callee_saved)
+    uint64_t hp = hw_register_known(haskell, ghc->pinned.hp) ? haskell->value[ghc->pinned.hp] : 0;
+    if (~haskell->known & hw_cpu_of(ghc->base.image)->callee_saved)
         HW_TRY(report_unread_registers(state));
     HW_TRY(guess_registers(state, haskell));
     HW_TRY(guess_registers(state, innermost));
-    HW_TRY(guess_words(state, spills, spills + SPILL_WORDS * GHC_WORD));
+    HW_TRY(hw_ghc_read_footprint(ghc, haskell->value[HW_PC], &state->footprint, &state->guesses));
+    HW_TRY(guess_words(state, spills, spills + state->footprint.spills));
     HW_TRY(guess_words(state, native_sp, hw_min(spills, native_sp + CALLEE_WORDS * GHC_WORD)));
-    if (hw_range_has(state->ghc->heap, state->hp))
-        HW_TRY(guess_words(state,
-                           hw_max(hw_round_down(state->hp, GHC_BLOCK), state->hp - WORDS_BELOW_HP * GHC_WORD),
-                           state->hp + GHC_WORD));
-    return guess_static_references(state, haskell->value[HW_PC]);
+    if (!hw_range_has(ghc->heap, hp))
+        return NULL;
+    return guess_words(state, hw_max(hw_round_down(hp, GHC_BLOCK), hp - state->footprint.below_hp),
+                       hp + GHC_WORD);
 }
 
 static bool consider_sp(recovery *state, uint64_t word) {
@@ -140,7 +110,7 @@ static hw_error *search_os_thread(recovery *state, const hw_os_thread *thread) {
     for (uint64_t at = stack.start; at < stack.end; at += GHC_WORD) {
         if (consider_sp(state, ghc_word(state->ghc, at))) {
             involved = true;
-            end = hw_max(end, at + SPILL_WORDS * GHC_WORD);
+            end = hw_max(end, at + state->footprint.spills);
         }
     }
     if (!involved)
@@ -158,11 +128,16 @@ static bool may_own_capability(const recovery *state, const hw_os_thread *thread
     return false;
 }
 
-static hw_error *recover_by_search(recovery *state) {
-    hw_runtime *runtime = &state->ghc->base;
+/* Takes in whatever any of these threads could mean. */
+static hw_error *recover_by_search(recovery *state, const hw_os_thread *threads, size_t count) {
     state->sp = (hw_range){state->chunk.saved_sp, state->chunk.saved_sp};
     size_t awake = 0, asleep = 0;
-    HW_EACH(thread, &runtime->image->threads) {
+    for (const hw_os_thread *thread = threads; thread < threads + count; thread++) {
+        hw_registers haskell = thread->registers;
+        if (unwind_to_haskell(state, &haskell)) {
+            consider_sp(state, haskell.value[state->ghc->pinned.sp]);
+            HW_TRY(guess_machine_state(state, &thread->registers, &haskell));
+        }
         HW_TRY(search_os_thread(state, thread));
         if (may_own_capability(state, thread)) {
             awake += thread->system_call < 0;
@@ -175,17 +150,22 @@ static hw_error *recover_by_search(recovery *state) {
     return report_unread_registers(state);
 }
 
+/* Registers cannot tell who runs a capability: a thread keeps Haskell's while it makes a safe call, and
+ * passes them to any that it starts. Without threads, the runtime names no owner, and the main thread is only
+ * likely. */
 static hw_error *find_machine_state(recovery *state) {
-    /* The usual case needs no unwinding of the other threads. */
-    for (int direct = 1; direct >= 0; direct--) {
-        HW_EACH(thread, &state->ghc->base.image->threads) {
-            hw_registers haskell = thread->registers;
-            if (hw_ghc_runs_on(state->ghc, &haskell, state->capability) == direct &&
-                unwind_to_haskell(state, &haskell))
-                return recover_from_registers(state, &thread->registers, &haskell);
-        }
-    }
-    return recover_by_search(state);
+    const ghc_runtime *ghc = state->ghc;
+    const hw_image *image = ghc->base.image;
+    int id;
+    HW_TRY(hw_ghc_capability_owner(ghc, state->capability, NULL, &id));
+    const hw_os_thread *owner = hw_os_thread_of(image, id);
+    hw_registers haskell = owner ? owner->registers : (hw_registers){0};
+    if (!owner || !unwind_to_haskell(state, &haskell))
+        return owner && ghc->threaded ? recover_by_search(state, owner, 1)
+                                      : recover_by_search(state, image->threads.at, image->threads.count);
+    state->sp = (hw_range){haskell.value[ghc->pinned.sp], haskell.value[ghc->pinned.sp]};
+    state->hp = hw_register_known(&haskell, ghc->pinned.hp) ? haskell.value[ghc->pinned.hp] : 0;
+    return guess_machine_state(state, &owner->registers, &haskell);
 }
 
 /* Whether frames lead from `sp` exactly to the end of the chunk. */
@@ -219,7 +199,7 @@ static hw_error *split_stack(recovery *state) {
         HW_TRY(hw_runtime_lacks(&ghc->base, "The stack of a running thread could not be read."));
     }
 
-    uint64_t from = hw_max(slots.start, state->sp.start - WORDS_BELOW_SP * GHC_WORD);
+    uint64_t from = hw_max(slots.start, state->sp.start - state->footprint.below_sp);
     for (uint64_t at = from; at < running.trusted; at += GHC_WORD) {
         ghc_info info;
         uint64_t word = ghc_word(ghc, at);
@@ -264,7 +244,7 @@ static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uin
 }
 
 static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_map *unused_nursery) {
-    HW_SCOPED_ARRAY recovery state = {.ghc = ghc, .capability = capability};
+    HW_SCOPED_ARRAY recovery state = {.ghc = ghc, .capability = capability, .footprint = LEAST_FOOTPRINT};
     state.thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
     state.stack = ghc_field(ghc, state.thread, GHC_TSO_STACK);
     /* Otherwise the tracer will meet the same fault, and report it. */
