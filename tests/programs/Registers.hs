@@ -12,7 +12,7 @@ foreign import ccall unsafe "expose" expose :: IO ()
 data Marker = End | Cell !Marker
 
 descend :: Int -> IO ()
-descend 0 = say "ready" >> forever (chain markerLength [] (() :))
+descend 0 = say "ready" >> await (null <$> chain markerLength [] (() :))
 descend depth = chain 1 End Cell >>= \cell -> descend (depth - 1) >> use cell
 {-# NOINLINE descend #-}
 
