@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "image/symbols.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 static void demangles(void **state) {
     (void)state;

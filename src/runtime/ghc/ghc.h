@@ -42,8 +42,8 @@ typedef struct ghc_runtime {
     bool collecting;
     HW_ARRAY(ghc_running) running;
     uint64_t main_thread;
-    struct ghc_namer *namer; /* names.c makes it on first use */
-    hw_map labels;           /* labels.c: from a thread's id to its label's address */
+    struct ghc_namer *namer; /* names/code.c makes it on first use */
+    hw_map labels;           /* thread_labels.c: from a thread's id to its label's address */
     hw_map unyielding;       /* stalls.c: capabilities that were seen to ignore the scheduler */
     bool was_watched;
     struct ghc_record

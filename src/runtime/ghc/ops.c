@@ -3,7 +3,7 @@
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
-#include "runtime/ghc/profiling.h"
+#include "runtime/ghc/names/profiling.h"
 #include "runtime/ghc/record.h"
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"

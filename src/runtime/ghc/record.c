@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "image/dump.h"
 #include "runtime/ghc/ledger.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 
 #include "image/sketch.h"
 #include "runtime/ghc/frames.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 

@@ -1,7 +1,7 @@
 /* Every field of a closure, under the names that the runtime's headers give them. */
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
-#include "runtime/ghc/profiling.h"
+#include "runtime/ghc/names/profiling.h"
 #include "runtime/ghc/threads.h"
 #include "runtime/ghc/values/values.h"
 

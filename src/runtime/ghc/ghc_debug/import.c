@@ -3,8 +3,8 @@
 #include "runtime/import.h"
 
 #include "image/sketch.h"
-#include "runtime/ghc/answers.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/ghc_debug/answers.h"
+#include "runtime/ghc/names/namer.h"
 #include "runtime/ghc/record.h"
 #include "runtime/ghc/threads.h"
 

@@ -1,6 +1,6 @@
 /* The sources of names, best first. Each fills in what the name still lacks. */
-#ifndef HW_RUNTIME_GHC_NAMER_H
-#define HW_RUNTIME_GHC_NAMER_H
+#ifndef HW_RUNTIME_GHC_NAMES_NAMER_H
+#define HW_RUNTIME_GHC_NAMES_NAMER_H
 
 #include "base/map.h"
 #include "base/sort.h"
@@ -40,10 +40,10 @@ static inline const char *ghc_text(hw_arena *arena, const char *outside) {
 
 static inline void ghc_fill(const char **field, const char *value) { *field = *field ? *field : value; }
 
-/* code_names.c: made on first use; NULL if memory has run out. */
+/* code.c: made on first use; NULL if memory has run out. */
 ghc_namer *hw_ghc_namer(ghc_runtime *ghc);
 
-/* names.c: the length of the module in "Module.Name". */
+/* objects.c: the length of the module in "Module.Name". */
 size_t hw_ghc_module_length(const char *qualified);
 
 /* builtins.c: false if the table is not one of the runtime's that we can tell. */

@@ -2,7 +2,7 @@
 
 #include "image/symbols.h"
 #include "runtime/ghc/frames.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 #include "runtime/ghc/threads.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* GHC's symbols: [package_]Module_name[_unique]_suffix, each part Z-encoded. */
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
  * this follows exactly the pointers that the collector would. What needs an answer is set aside, and when
  * nothing else is left, all the questions go out together. What makes no sense is passed over: the tracer
  * will meet it again, and say so. */
-#include "runtime/ghc/stub/transcript.h"
+#include "runtime/ghc/ghc_debug/transcript.h"
 
 #include "base/bits.h"
 #include "image/dump.h"

@@ -1,4 +1,4 @@
-#include "runtime/ghc/answers.h"
+#include "runtime/ghc/ghc_debug/answers.h"
 
 #include "runtime/import.h"
 

@@ -1,6 +1,6 @@
 /* What a profiled build adds: descriptions in its info tables, and two words in each closure's header. */
-#ifndef HW_RUNTIME_GHC_PROFILING_H
-#define HW_RUNTIME_GHC_PROFILING_H
+#ifndef HW_RUNTIME_GHC_NAMES_PROFILING_H
+#define HW_RUNTIME_GHC_NAMES_PROFILING_H
 
 #include "runtime/ghc/info.h"
 #include "runtime/labels.h"

@@ -3,7 +3,7 @@
 #include "runtime/import.h"
 
 #include "base/clock.h"
-#include "runtime/ghc/stub/transcript.h"
+#include "runtime/ghc/ghc_debug/transcript.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "runtime/ghc/stub/link.h"
+#include "runtime/ghc/ghc_debug/link.h"
 
 #include "base/clock.h"
 

@@ -1,9 +1,9 @@
 /* Cost centres are static. Their stacks, index tables and sets of retainers are in arenas, which take their
  * blocks from the heap, so every copy of the heap has them. */
-#include "runtime/ghc/profiling.h"
+#include "runtime/ghc/names/profiling.h"
 
 #include "runtime/ghc/ledger.h"
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include <inttypes.h>
 

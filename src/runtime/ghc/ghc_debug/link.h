@@ -1,9 +1,9 @@
 /* A connection to ghc-debug's stub. The stub aborts its program if a reply cannot be written, and leaves it
  * paused if nobody says otherwise, so whoever has sent anything must see hw_stub_finish through. */
-#ifndef HW_RUNTIME_GHC_STUB_LINK_H
-#define HW_RUNTIME_GHC_STUB_LINK_H
+#ifndef HW_RUNTIME_GHC_GHC_DEBUG_LINK_H
+#define HW_RUNTIME_GHC_GHC_DEBUG_LINK_H
 
-#include "runtime/ghc/answers.h"
+#include "runtime/ghc/ghc_debug/answers.h"
 
 /* A batch fits in one packet, so sending it never waits for the stub to read. */
 enum { STUB_BATCH = 56, STUB_BUFFER = 1 << 18 };

@@ -1,9 +1,9 @@
 /* Names code from the best source that the program has. */
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include "image/debug.h"
 #include "image/symbols.h"
-#include "runtime/ghc/profiling.h"
+#include "runtime/ghc/names/profiling.h"
 #include "runtime/ghc/record.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* The tables that -finfo-table-map adds. They are found by their shape in a file's data, since the runtime
  * takes its list of them apart at the first look-up. */
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include <zstd.h>
 

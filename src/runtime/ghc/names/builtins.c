@@ -1,5 +1,5 @@
 /* The runtime's own closures and frames, told apart with no symbols. */
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 #include "runtime/ghc/record.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "runtime/ghc/stub/transcript.h"
+#include "runtime/ghc/ghc_debug/transcript.h"
 
 #include "base/bits.h"
 

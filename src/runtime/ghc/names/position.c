@@ -3,7 +3,7 @@
  * A linker keeps each module's code together, and its data in the same order. A module's code ends with the
  * tables of its constructors, which bear its name. One that has no constructor is told by a landmark in its
  * data: the closure that describes it to Typeable, or a source location in a call stack. */
-#include "runtime/ghc/namer.h"
+#include "runtime/ghc/names/namer.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 /* Asks the stub each question once, and writes down the answers as a snapshot of ghc-debug's. */
-#ifndef HW_RUNTIME_GHC_STUB_TRANSCRIPT_H
-#define HW_RUNTIME_GHC_STUB_TRANSCRIPT_H
+#ifndef HW_RUNTIME_GHC_GHC_DEBUG_TRANSCRIPT_H
+#define HW_RUNTIME_GHC_GHC_DEBUG_TRANSCRIPT_H
 
 #include "runtime/ghc/ghc.h"
-#include "runtime/ghc/stub/link.h"
+#include "runtime/ghc/ghc_debug/link.h"
 
 /* No object reaches beyond its group of blocks. */
 typedef struct stub_group {

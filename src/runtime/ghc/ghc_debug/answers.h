@@ -1,6 +1,6 @@
 /* A ghc-debug snapshot is its client's cache: requests, each followed by its answer, in no order. */
-#ifndef HW_RUNTIME_GHC_ANSWERS_H
-#define HW_RUNTIME_GHC_ANSWERS_H
+#ifndef HW_RUNTIME_GHC_GHC_DEBUG_ANSWERS_H
+#define HW_RUNTIME_GHC_GHC_DEBUG_ANSWERS_H
 
 #include "base/cursor.h"
 #include "image/input.h"
