@@ -32,9 +32,13 @@ class Captures(BusyCase):
     def test_allocating_without_threads(self):
         self.capture(self.start_busy(threaded=False), 50)
 
-    @for_each({flag: flag for flag in ["-N4", "-G1", "-G3", "-c", "-xn"]})
+    @for_each({flag: flag for flag in ["-N4", "-G1", "-G3", "-c"]})
     def test_allocating_under(self, flag):
         self.capture(self.start_busy("allocating", flag), 25)
+
+    def test_allocating_beside_the_non_moving_collector(self):
+        """Registers then point into segments, whose later blocks have stale descriptors."""
+        self.capture(self.start_busy("allocating", "-xn"), 200)
 
     def test_loop_that_never_allocates(self):
         self.assertEqual(self.capture(self.start_busy("spinning", "-A16m"), 50), {"running"})

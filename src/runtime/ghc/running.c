@@ -240,7 +240,9 @@ static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uin
      * Haskell. */
     bool beyond_hp = descriptor == ghc_word(ghc, state->capability + GHC_CAP_CURRENT_NURSERY) &&
                      descriptor == ghc_descriptor(state->hp) && closure > state->hp && closure >= end;
-    return end != UINT64_MAX && !beyond_hp && !beyond_end && !hw_map_get(unused_nursery, descriptor, NULL);
+    /* The later blocks of a non-moving segment or a compact region keep the end that they had when free. */
+    bool is_free = end == UINT64_MAX && !ghc_word(ghc, descriptor + GHC_BD_GENERATION);
+    return !is_free && !beyond_hp && !beyond_end && !hw_map_get(unused_nursery, descriptor, NULL);
 }
 
 static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_map *unused_nursery) {
