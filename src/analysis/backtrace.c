@@ -32,9 +32,10 @@ typedef struct folder {
     const hw_thread *thread;
     const hw_stack_query *query;
     hw_arena *arena;
-    bool makes_runs, makes_cliques;
+    bool makes_runs, makes_cliques, is_too_deep;
     uint64_t start, end; /* the levels that are wanted */
     uint64_t level;
+    uint64_t frames; /* as `level`, without the tail calls */
 
     run current;
     HW_ARRAY(run) runs;
@@ -63,35 +64,43 @@ static const hw_stack_ops *ops_of(const folder *self) { return self->target->run
 static hw_error *walk_with(folder *self, hw_error *(*visit)(hw_walk *, const hw_frame *),
                            bool takes_repeats) {
     self->walk = (hw_walk){.visit = visit, .takes_repeats = takes_repeats};
-    self->level = 0;
+    self->level = self->frames = 0;
     return ops_of(self)->walk(self->target->runtime, self->thread, hw_stack_kind_of(self->query),
                               &self->walk);
 }
 
 static hw_error *end_run(folder *self) {
-    run ended = self->current;
-    self->current.count = 0;
-    if (!ended.count)
+    const run *ended = &self->current;
+    if (!ended->count)
         return NULL;
     if (!self->makes_cliques)
-        return HW_APPEND(&self->runs, ended);
+        return HW_APPEND(&self->runs, *ended);
     hw_fold *fold = &self->fold;
-    bool may_recur = !(ended.first.flags & HW_FRAME_NO_CLIQUE) ||
+    bool may_recur = !(ended->first.flags & HW_FRAME_NO_CLIQUE) ||
                      fold->members.count > fold->member_of_key.count + MAX_STRAYS;
-    HW_TRY(hw_fold_add(fold, ended.procedure, 0, ended.count, may_recur));
+    HW_TRY(hw_fold_add(fold, ended->procedure, 0, ended->count, may_recur));
+    size_t kept = hw_max(self->query->clique_lines, MAX_COINCIDENCE), blocks = self->spans.count;
+    /* Deep in a clique, a run only adds to its count. */
+    if (blocks == fold->blocks.count && self->spans.at[blocks - 1].count >= kept) {
+        self->spans.at[blocks - 1].count++;
+        return NULL;
+    }
     HW_TRY(HW_APPEND(&self->spans, (span){self->runs.count, 1}));
-    HW_TRY(HW_APPEND(&self->runs, ended));
+    HW_TRY(HW_APPEND(&self->runs, *ended));
     for (; self->spans.count > fold->blocks.count; self->spans.count--)
         self->spans.at[self->spans.count - 2].count += self->spans.at[self->spans.count - 1].count;
     size_t first = self->spans.at[self->spans.count - 1].first;
-    self->runs.count =
-        first + hw_min(self->runs.count - first, hw_max(self->query->clique_lines, MAX_COINCIDENCE));
+    self->runs.count = first + hw_min(self->runs.count - first, kept);
     return NULL;
 }
 
 static hw_error *fold_frame(hw_walk *walk, const hw_frame *frame) {
     folder *self = (folder *)walk;
     uint64_t level = self->level, procedure;
+    if ((self->frames += 1 + frame->repeats) > HW_MAX_FRAMES) {
+        walk->enough = self->is_too_deep = true;
+        return NULL;
+    }
     self->level += 1 + frame->reuses + frame->repeats;
     if (self->level <= self->start || level >= self->end)
         return NULL;
@@ -105,6 +114,7 @@ static hw_error *fold_frame(hw_walk *walk, const hw_frame *frame) {
     if (!self->makes_runs || !current->count || current->procedure != procedure ||
         current->first.remark != frame->remark) {
         HW_TRY(end_run(self));
+        current->count = 0;
         if (!self->makes_cliques && self->query->max_lines && self->runs.count == self->query->max_lines) {
             self->end = 0;
             return NULL;
@@ -119,7 +129,9 @@ static hw_error *fold_frame(hw_walk *walk, const hw_frame *frame) {
 
 static hw_error *fold_stack(folder *self) {
     HW_TRY(walk_with(self, fold_frame, self->makes_runs));
-    return end_run(self);
+    HW_TRY(end_run(self));
+    self->current.count = 0;
+    return NULL;
 }
 
 /* Whether a block is better shown as its runs. */
@@ -296,7 +308,9 @@ hw_error *hw_build_stack(hw_target *target, hw_procedures *procedures, const hw_
     self.makes_runs = !query->unfold && !query->detailed;
     self.makes_cliques = self.makes_runs && !query->no_cliques && !query->choice_points;
     HW_TRY(fold_stack(&self));
-    *stack = (hw_stack){.depth = self.level, .broken = self.walk.broken};
+    *stack =
+        (hw_stack){.depth = self.level,
+                   .broken = self.is_too_deep ? "it is past the limit of 2^32 frames" : self.walk.broken};
     HW_TRY(write_lines(&self, stack));
     return self.shown.count && (query->locals || query->detailed) ? walk_with(&self, fill_line, false) : NULL;
 }

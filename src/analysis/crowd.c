@@ -1,27 +1,41 @@
 #include "analysis/crowd.h"
 
+#include "base/sort.h"
+
 #include <inttypes.h>
+
+/* Of one thread, that are listed. */
+enum { MAX_WAITS = 1 << 16 };
 
 static const hw_wait_ops *wait_ops(const hw_crowd *crowd) {
     return crowd->target->runtime->ops->stacks->waits;
 }
 
-/* Runtimes tend to list their threads in order, or in reverse. */
-static void sort_by_id(hw_thread_list *threads) {
+/* For hw_thread and hw_thread_key, which begin alike. */
+static int compare_threads(const void *a, const void *b) {
+    hw_thread_key left, right;
+    memcpy(&left, a, sizeof left);
+    memcpy(&right, b, sizeof right);
+    return left.id != right.id ? hw_compare(left.id, right.id) : hw_compare(left.address, right.address);
+}
+
+static bool is_sorted(const hw_thread_list *threads) {
     for (size_t i = 1; i < threads->count; i++)
-        if (threads->at[i - 1].id > threads->at[i].id) {
-            HW_SORT(threads, hw_compare_keys);
-            break;
-        }
+        if (compare_threads(&threads->at[i - 1], &threads->at[i]) > 0)
+            return false;
+    return true;
 }
 
 hw_error *hw_crowd_open(hw_target *target, hw_crowd *crowd) {
+    hw_runtime *runtime = target->runtime;
     *crowd = (hw_crowd){.target = target};
-    HW_TRY(target->runtime->ops->stacks->list_threads(target->runtime, &crowd->arena, &crowd->threads));
-    sort_by_id(&crowd->threads);
-    for (size_t i = 0; i < crowd->threads.count; i++)
-        if (crowd->threads.at[i].address)
-            HW_TRY(hw_map_put(&crowd->by_address, crowd->threads.at[i].address, i));
+    if (runtime->thread_count <= HW_MAX_THREADS)
+        HW_TRY(runtime->ops->stacks->list_threads(runtime, &crowd->arena, &crowd->threads));
+    size_t count = hw_max(runtime->thread_count, crowd->threads.count);
+    if (count > HW_MAX_THREADS)
+        return hw_fail(HW_ERROR_RESOURCES, "%zu threads are past the limit of %d", count, HW_MAX_THREADS);
+    if (!is_sorted(&crowd->threads))
+        HW_SORT(&crowd->threads, compare_threads);
     crowd->retained = HW_NEW(&crowd->arena, uint64_t, crowd->threads.count);
     crowd->is_stuck = HW_NEW(&crowd->arena, bool, crowd->threads.count);
     return crowd->arena.failed ? HW_NO_MEMORY : NULL;
@@ -29,39 +43,121 @@ hw_error *hw_crowd_open(hw_target *target, hw_crowd *crowd) {
 
 void hw_crowd_release(hw_crowd *crowd) {
     free(crowd->threads.at);
-    hw_map_clear(&crowd->by_address);
     hw_map_clear(&crowd->lock_holders);
     hw_arena_release(&crowd->arena);
 }
 
-hw_error *hw_crowd_find_locks(hw_crowd *crowd) {
-    HW_SCOPED_ARRAY hw_u64s locks = {0};
-    for (size_t i = 0; wait_ops(crowd) && i < crowd->threads.count; i++) {
-        locks.count = 0;
-        HW_TRY(wait_ops(crowd)->locks(crowd->target->runtime, &crowd->threads.at[i], &locks));
-        HW_EACH(lock, &locks) {
-            uint64_t earlier = i;
-            hw_map_get(&crowd->lock_holders, *lock, &earlier);
-            HW_TRY(hw_map_put(&crowd->lock_holders, *lock, earlier == i ? i : HW_NOBODY));
-        }
-    }
+uint32_t hw_crowd_find(const hw_crowd *crowd, hw_thread_key key) {
+    const hw_thread_list *threads = &crowd->threads;
+    const hw_thread *found = key.address && threads->count ? bsearch(&key, threads->at, threads->count,
+                                                                     sizeof *threads->at, compare_threads)
+                                                           : NULL;
+    return found ? (uint32_t)(found - threads->at) : HW_NOBODY;
+}
+
+typedef struct pass {
+    const hw_crowd *crowd;
+    hw_task *task;
+    void *context;
+} pass;
+
+static hw_error *run_batch(void *context, size_t batch, unsigned worker) {
+    pass *self = context;
+    const hw_thread_list *threads = &self->crowd->threads;
+    const hw_runtime *runtime = self->crowd->target->runtime;
+    size_t first = batch * HW_THREAD_BATCH, end = hw_min(first + HW_THREAD_BATCH, threads->count);
+    runtime->ops->stacks->prefetch(runtime, threads->at + first, end - first);
+    for (size_t i = first; i < end; i++)
+        if (!threads->at[i].os_thread)
+            HW_TRY(self->task(self->context, i, worker));
     return NULL;
 }
 
-uint32_t hw_crowd_holder(const hw_crowd *crowd, const hw_wait *wait) {
+hw_error *hw_crowd_each(const hw_crowd *crowd, hw_task *task, void *context) {
+    const hw_thread_list *threads = &crowd->threads;
+    bool in_parallel = crowd->target->runtime->ops->stacks->prefetch;
+    if (in_parallel)
+        HW_TRY(hw_parallel(crowd->target->work.jobs, (threads->count + HW_THREAD_BATCH - 1) / HW_THREAD_BATCH,
+                           run_batch, &(pass){crowd, task, context}));
+    for (size_t i = 0; i < threads->count; i++)
+        if (!in_parallel || threads->at[i].os_thread)
+            HW_TRY(task(context, i, 0));
+    return NULL;
+}
+
+/* The only thread that can end a wait, or HW_NOBODY. */
+static uint32_t holder_of(const hw_crowd *crowd, const hw_wait *wait) {
     uint64_t holder = HW_NOBODY;
-    if (wait->is_lock)
-        hw_map_get(&crowd->lock_holders, wait->object, &holder);
-    else if (wait->holder)
-        hw_map_get(&crowd->by_address, wait->holder, &holder);
+    if (!wait->is_lock)
+        return hw_crowd_find(crowd, wait->holder);
+    hw_map_get(&crowd->lock_holders, wait->object, &holder);
     return (uint32_t)holder;
+}
+
+typedef struct lock_worker {
+    _Alignas(64) hw_pairs held; /* locks and their holders */
+    hw_u64s locks;
+    hw_waits waits;
+} lock_worker;
+
+typedef struct lock_search {
+    lock_worker workers[HW_MAX_JOBS];
+    hw_crowd *crowd;
+    uint64_t *wanted; /* the lock that each thread waits for, or 0 */
+} lock_search;
+
+static void release_lock_search(lock_search *self) {
+    for (lock_worker *worker = self->workers; worker < self->workers + HW_MAX_JOBS; worker++) {
+        free(worker->held.at);
+        free(worker->locks.at);
+        free(worker->waits.at);
+    }
+    free(self->wanted);
+}
+
+static hw_error *find_locks_of(void *context, size_t index, unsigned worker) {
+    lock_search *self = context;
+    lock_worker *own = &self->workers[worker];
+    hw_crowd *crowd = self->crowd;
+    const hw_thread *thread = &crowd->threads.at[index];
+    own->locks.count = own->waits.count = 0;
+    HW_TRY(wait_ops(crowd)->locks(crowd->target->runtime, thread, &own->locks));
+    HW_EACH(lock, &own->locks) { HW_TRY(HW_APPEND(&own->held, (hw_pair){*lock, index})); }
+    if (thread->is_blocked)
+        HW_TRY(wait_ops(crowd)->waits(crowd->target->runtime, thread, 2, &own->waits));
+    const hw_wait *wait = own->waits.count == 1 ? own->waits.at : NULL;
+    crowd->blockers[index] = wait && !wait->is_lock ? holder_of(crowd, wait) : HW_NOBODY;
+    self->wanted[index] = wait && wait->is_lock ? wait->object : 0;
+    return NULL;
+}
+
+hw_error *hw_crowd_find_locks(hw_crowd *crowd) {
+    if (!wait_ops(crowd))
+        return NULL;
+    HW_SCOPED(release_lock_search)
+    lock_search self = {.crowd = crowd, .wanted = calloc(crowd->threads.count + 1, sizeof *self.wanted)};
+    crowd->blockers = HW_NEW(&crowd->arena, uint32_t, crowd->threads.count);
+    if (!self.wanted || crowd->arena.failed)
+        return HW_NO_MEMORY;
+    HW_TRY(hw_crowd_each(crowd, find_locks_of, &self));
+    for (size_t worker = 0; worker < HW_MAX_JOBS; worker++) {
+        HW_EACH(held, &self.workers[worker].held) {
+            uint64_t earlier = held->value;
+            hw_map_get(&crowd->lock_holders, held->key, &earlier);
+            HW_TRY(hw_map_put(&crowd->lock_holders, held->key, earlier == held->value ? earlier : HW_NOBODY));
+        }
+    }
+    for (size_t i = 0; crowd->lock_holders.count && i < crowd->threads.count; i++)
+        if (self.wanted[i])
+            crowd->blockers[i] = holder_of(crowd, &(hw_wait){.object = self.wanted[i], .is_lock = true});
+    return NULL;
 }
 
 hw_error *hw_crowd_describe(const hw_crowd *crowd, size_t index, hw_arena *arena, hw_thread_info *info) {
     const hw_thread *thread = &crowd->threads.at[index];
     HW_SCOPED_ARRAY hw_waits waits = {0};
     if (wait_ops(crowd))
-        HW_TRY(wait_ops(crowd)->waits(crowd->target->runtime, thread, &waits));
+        HW_TRY(wait_ops(crowd)->waits(crowd->target->runtime, thread, MAX_WAITS, &waits));
     hw_awaited *awaited = HW_NEW(arena, hw_awaited, waits.count);
     if (arena->failed)
         return HW_NO_MEMORY;
@@ -75,7 +171,7 @@ hw_error *hw_crowd_describe(const hw_crowd *crowd, size_t index, hw_arena *arena
                              .waits_for = awaited,
                              .wait_count = waits.count};
     HW_EACH(wait, &waits) {
-        uint32_t holder = hw_crowd_holder(crowd, wait);
+        uint32_t holder = holder_of(crowd, wait);
         *awaited++ = (hw_awaited){
             .kind = wait->kind,
             .name = wait->is_numbered ? hw_arena_format(arena, "%s %" PRIu64, wait->title, wait->number)
@@ -85,66 +181,4 @@ hw_error *hw_crowd_describe(const hw_crowd *crowd, size_t index, hw_arena *arena
             .holder = holder != HW_NOBODY ? crowd->threads.at[holder].id : 0};
     }
     return NULL;
-}
-
-/* An object's owner is the index of the thread that dominates it, plus one; or HW_NOBODY. */
-typedef struct measuring {
-    hw_readers readers;
-    hw_crowd *crowd;
-    const hw_tree *tree;
-    uint32_t *owners;
-} measuring;
-
-/* Workers may race over one chain, but they write the same values. */
-static uint32_t find_owner(const measuring *self, uint32_t object) {
-    const uint32_t *parents = self->tree->parents;
-    uint32_t top = object, owner;
-    while (!(owner = __atomic_load_n(&self->owners[top], __ATOMIC_RELAXED)) && !(parents[top] & HW_ROOTED))
-        top = parents[top];
-    owner = owner ? owner : HW_NOBODY;
-    for (;; object = parents[object]) {
-        __atomic_store_n(&self->owners[object], owner, __ATOMIC_RELAXED);
-        if (object == top)
-            return owner;
-    }
-}
-
-static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
-    measuring *self = context;
-    hw_reader *reader = &self->readers.at[worker];
-    uint32_t number, last = HW_NOBODY;
-    uint64_t bytes = 0;
-    hw_bit_cursor places = hw_tree_chunk(self->tree, chunk, &number);
-    for (bool more = true; more; number++) {
-        uint64_t place = 0;
-        more = hw_bit_next(&places, &place);
-        uint32_t owner = more ? find_owner(self, number) : HW_NOBODY;
-        if (owner != last && last != HW_NOBODY)
-            __atomic_fetch_add(&self->crowd->retained[last - 1], bytes, __ATOMIC_RELAXED);
-        bytes = owner == last ? bytes : 0;
-        last = owner;
-        if (owner != HW_NOBODY && hw_read_object(reader, place))
-            bytes += reader->scan.size;
-    }
-    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
-}
-
-hw_error *hw_crowd_measure(hw_crowd *crowd) {
-    hw_target *target = crowd->target;
-    hw_tree *tree;
-    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
-    HW_SCOPED_REGION hw_region owners = {0};
-    HW_TRY(hw_region_allocate(&target->work, tree->count * sizeof(uint32_t), &owners));
-    measuring self = {.crowd = crowd, .tree = tree, .owners = owners.bytes};
-    /* A thread that others refer to has several roots above it, but still owns what lies below. */
-    for (uint32_t i = 0; i < crowd->threads.count; i++) {
-        uint64_t place = hw_heap_place(&target->heap, crowd->threads.at[i].address);
-        if (place < target->heap.heap_places && hw_bit(target->marks.marked, place))
-            self.owners[hw_tree_number(tree, place)] = i + 1;
-    }
-    hw_error *error = hw_readers_open(&self.readers, &target->heap);
-    if (!error)
-        error = hw_parallel(target->work.jobs, hw_tree_chunks(tree), measure_chunk, &self);
-    hw_readers_release(&self.readers);
-    return error;
 }

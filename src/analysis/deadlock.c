@@ -3,7 +3,6 @@
 #include "analysis/crowd.h"
 
 typedef struct node {
-    uint32_t next;     /* the thread that it waits for */
     uint32_t visitor;  /* the search that met it, plus one */
     uint32_t deadlock; /* the one that it is in or behind, plus one */
 } node;
@@ -35,32 +34,21 @@ static hw_error *add_deadlock(finder *self, bool is_cycle) {
     return HW_APPEND(&self->found, (hw_deadlock){is_cycle, count, threads, listed, 0});
 }
 
-static hw_error *link_threads(finder *self) {
-    hw_runtime *runtime = self->crowd->target->runtime;
-    HW_SCOPED_ARRAY hw_waits waits = {0};
-    for (size_t i = 0; i < self->crowd->threads.count; i++) {
-        waits.count = 0;
-        if (self->crowd->threads.at[i].is_blocked)
-            HW_TRY(runtime->ops->stacks->waits->waits(runtime, &self->crowd->threads.at[i], &waits));
-        self->nodes[i].next = waits.count == 1 ? hw_crowd_holder(self->crowd, waits.at) : HW_NOBODY;
-    }
-    return NULL;
-}
-
 static hw_error *follow(finder *self, uint32_t first) {
     node *nodes = self->nodes;
+    const uint32_t *next = self->crowd->blockers;
     uint32_t at = first;
-    for (; at != HW_NOBODY && !nodes[at].visitor; at = nodes[at].next)
+    for (; at != HW_NOBODY && !nodes[at].visitor; at = next[at])
         nodes[at].visitor = first + 1;
     if (at == HW_NOBODY)
         return NULL;
     if (nodes[at].visitor == first + 1) {
-        for (uint32_t member = at; !self->threads.count || member != at; member = nodes[member].next)
+        for (uint32_t member = at; !self->threads.count || member != at; member = next[member])
             HW_TRY(HW_APPEND(&self->threads, member));
         HW_TRY(add_deadlock(self, true));
     }
     for (uint32_t deadlock = nodes[at].deadlock; deadlock && self->found.at && first != at;
-         first = nodes[first].next) {
+         first = next[first]) {
         nodes[first].deadlock = deadlock;
         self->found.at[deadlock - 1].behind++;
     }
@@ -72,9 +60,10 @@ static hw_error *find_unreachable(finder *self) {
     hw_target *target = crowd->target;
     HW_SCOPED_ARRAY hw_roots roots = {0};
     HW_EACH(root, &target->runtime->roots) {
-        uint64_t index;
-        if (root->kind != HW_ROOT_THREAD || root->holder ||
-            !hw_map_get(&crowd->by_address, root->address, &index) || !crowd->threads.at[index].is_blocked)
+        uint32_t index = root->kind == HW_ROOT_THREAD && !root->holder
+                             ? hw_crowd_find(crowd, (hw_thread_key){root->detail, root->address})
+                             : HW_NOBODY;
+        if (index == HW_NOBODY || !crowd->threads.at[index].is_blocked)
             HW_TRY(HW_APPEND(&roots, *root));
     }
     if (roots.count == target->runtime->roots.count)
@@ -95,9 +84,9 @@ hw_error *hw_find_deadlocks(hw_crowd *crowd, size_t members, hw_arena *arena, hw
     finder self = {calloc(crowd->threads.count + 1, sizeof(node)), crowd, members, arena, {0}, {0}};
     if (!self.nodes)
         return HW_NO_MEMORY;
-    HW_TRY(link_threads(&self));
     for (uint32_t i = 0; i < crowd->threads.count; i++)
-        HW_TRY(follow(&self, i));
+        if (crowd->blockers[i] != HW_NOBODY)
+            HW_TRY(follow(&self, i));
     /* What could not be read may be just what would wake a thread. */
     if (!crowd->target->runtime->incomplete)
         HW_TRY(find_unreachable(&self));

@@ -30,12 +30,9 @@ typedef struct builder {
     hw_crowd crowd;
     hw_procedures procedures;
     member *members;
+    hw_map is_common; /* by the hash of a top that was cut short */
     HW_ARRAY(group) groups;
 
-    /* Of the walk under way. */
-    uint64_t hash, budget;
-    hw_frame last;
-    uint64_t run;
     const char *sought;
     HW_ARRAY(bool) matches; /* by procedure */
 } builder;
@@ -44,15 +41,16 @@ static void release_builder(builder *self) {
     hw_crowd_release(&self->crowd);
     hw_procedures_release(&self->procedures);
     free(self->members);
+    hw_map_clear(&self->is_common);
     free(self->groups.at);
     free(self->matches.at);
 }
 
-static hw_error *walk_with(builder *self, size_t index, hw_error *(*visit)(hw_walk *, const hw_frame *)) {
+static hw_error *walk_thread(const builder *self, size_t index, hw_walk *walk) {
     hw_runtime *runtime = self->crowd.target->runtime;
-    self->walk = (hw_walk){.visit = visit, .takes_repeats = true};
+    walk->takes_repeats = true;
     return runtime->ops->stacks->walk(runtime, &self->crowd.threads.at[index],
-                                      hw_stack_kind_of(&self->query->stack), &self->walk);
+                                      hw_stack_kind_of(&self->query->stack), walk);
 }
 
 static hw_error *seek_procedure(hw_walk *walk, const hw_frame *frame) {
@@ -86,7 +84,8 @@ static hw_error *choose_threads(builder *self, uint64_t *chosen) {
         return hw_fail(HW_ERROR_USAGE, "no thread has the id or label '%s'", what);
     self->sought = what;
     for (size_t i = 0; i < self->crowd.threads.count; i++) {
-        HW_TRY(walk_with(self, i, seek_procedure));
+        self->walk = (hw_walk){.visit = seek_procedure};
+        HW_TRY(walk_thread(self, i, &self->walk));
         *chosen += self->members[i].is_chosen = self->walk.enough;
     }
     return *chosen ? NULL
@@ -99,15 +98,21 @@ static void mix(uint64_t *hash, uint64_t word) {
     *hash = (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 
+typedef struct hasher {
+    hw_walk walk;
+    uint64_t hash, budget;
+    uint64_t procedure, place, run;
+    const char *remark;
+} hasher;
+
 /* A walker may split a run of equal frames anywhere, so runs are joined before they count. */
 static hw_error *hash_frame(hw_walk *walk, const hw_frame *frame) {
-    builder *self = (builder *)walk;
-    if (!self->run || frame->place != self->last.place || frame->procedure != self->last.procedure ||
-        frame->remark != self->last.remark) {
+    hasher *self = (hasher *)walk;
+    if (!self->run || frame->place != self->place || frame->procedure != self->procedure ||
+        frame->remark != self->remark) {
         mix(&self->hash, self->run);
-        mix(&self->hash, frame->procedure);
-        mix(&self->hash, frame->place + (uintptr_t)frame->remark);
-        self->last = *frame;
+        mix(&self->hash, self->procedure = frame->procedure);
+        mix(&self->hash, (self->place = frame->place) + (uintptr_t)(self->remark = frame->remark));
         self->run = 0;
     }
     uint64_t levels = hw_min(self->budget, 1 + frame->reuses + frame->repeats);
@@ -117,36 +122,48 @@ static hw_error *hash_frame(hw_walk *walk, const hw_frame *frame) {
     return NULL;
 }
 
-static hw_error *hash_thread(builder *self, size_t index, uint64_t budget) {
+static hw_error *hash_thread(const builder *self, size_t index, uint64_t budget) {
     const hw_thread *thread = &self->crowd.threads.at[index];
     const char *doing = thread->doing ? thread->doing : thread->state;
-    self->hash =
-        XXH3_64bits_withSeed(doing, strlen(doing), 2U * thread->is_internal + self->crowd.is_stuck[index]);
-    self->budget = budget;
-    self->run = 0;
-    HW_TRY(walk_with(self, index, hash_frame));
-    mix(&self->hash, self->run);
-    self->members[index].hash = self->hash;
-    self->members[index].is_cut_short = self->walk.enough;
+    uint64_t seed = 2U * thread->is_internal + self->crowd.is_stuck[index];
+    hasher state = {
+        .walk.visit = hash_frame, .hash = XXH3_64bits_withSeed(doing, strlen(doing), seed), .budget = budget};
+    HW_TRY(walk_thread(self, index, &state.walk));
+    mix(&state.hash, state.run);
+    self->members[index].hash = state.hash;
+    self->members[index].is_cut_short = state.walk.enough;
     return NULL;
 }
 
+static hw_error *hash_top(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const builder *self = context;
+    self->members[index].hash = index;
+    return self->members[index].is_chosen && !self->query->stack.unfold ? hash_thread(self, index, GLANCE)
+                                                                        : NULL;
+}
+
+static hw_error *hash_rest(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const builder *self = context;
+    const member *each = &self->members[index];
+    uint64_t is_common = false;
+    if (each->is_cut_short)
+        hw_map_get(&self->is_common, each->hash, &is_common);
+    return is_common ? hash_thread(self, index, UINT64_MAX) : NULL;
+}
+
 static hw_error *hash_threads(builder *self) {
-    HW_SCOPED_MAP hw_map is_common = {0};
-    for (size_t i = 0; i < self->crowd.threads.count; i++) {
-        member *each = &self->members[i];
-        each->hash = i;
-        if (each->is_chosen && !self->query->stack.unfold)
-            HW_TRY(hash_thread(self, i, GLANCE));
-        if (each->is_cut_short)
-            HW_TRY(hw_map_put(&is_common, each->hash, hw_map_get(&is_common, each->hash, NULL)));
+    HW_TRY(hw_crowd_each(&self->crowd, hash_top, self));
+    bool any = false;
+    for (const member *each = self->members; each < self->members + self->crowd.threads.count; each++) {
+        if (!each->is_cut_short)
+            continue;
+        bool is_common = hw_map_get(&self->is_common, each->hash, NULL);
+        any |= is_common;
+        HW_TRY(hw_map_put(&self->is_common, each->hash, is_common));
     }
-    for (size_t i = 0; is_common.count && i < self->crowd.threads.count; i++) {
-        uint64_t common = false;
-        if (self->members[i].is_cut_short && hw_map_get(&is_common, self->members[i].hash, &common) && common)
-            HW_TRY(hash_thread(self, i, UINT64_MAX));
-    }
-    return NULL;
+    return any ? hw_crowd_each(&self->crowd, hash_rest, self) : NULL;
 }
 
 /* What most likely explains a hang comes first. */
@@ -248,8 +265,8 @@ static hw_error *find_stalls(builder *self, const hw_wait_ops *ops, hw_threads *
         return HW_NO_MEMORY;
     answer->stalls = stalls;
     HW_EACH(hog, &hogs) {
-        uint64_t index;
-        if (!hw_map_get(&self->crowd.by_address, hog->thread, &index))
+        uint32_t index = hw_crowd_find(&self->crowd, hog->thread);
+        if (index == HW_NOBODY)
             continue;
         hw_stall *stall = &stalls[answer->stall_count++];
         *stall = (hw_stall){hog->kind, {0}, hog->summary, hog->remedy, hog->is_confirmed};
@@ -275,7 +292,8 @@ hw_error *hw_build_threads(hw_target *target, const hw_threads_query *asked, hw_
     if (!(self.members = calloc(self.crowd.threads.count + 1, sizeof *self.members)))
         return HW_NO_MEMORY;
     *answer = (hw_threads){.total = self.crowd.threads.count,
-                           .has_retained = !query->skip_retained && self.crowd.by_address.count,
+                           .has_retained = !query->skip_retained && self.crowd.threads.count &&
+                                           self.crowd.threads.at->address,
                            .choice_points = query->stack.choice_points,
                            .is_overview = query->limit && !query->what};
     HW_TRY(choose_threads(&self, &answer->matched));

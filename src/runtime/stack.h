@@ -10,6 +10,10 @@
 
 #include "runtime/runtime.h"
 
+/* GHC's 100 million threads would take over 100 GB, and its 2^32 frames more than a stack can hold. */
+enum { HW_MAX_THREADS = 100000000 };
+#define HW_MAX_FRAMES ((uint64_t)1 << 32)
+
 typedef struct hw_thread {
     uint64_t id;
     uint64_t address;  /* of its object in the heap, or 0 */
@@ -23,6 +27,9 @@ typedef struct hw_thread {
     bool is_internal; /* works for the runtime, not for the program */
 } hw_thread;
 typedef HW_ARRAY(hw_thread) hw_thread_list;
+
+/* As many as are fetched at once. */
+enum { HW_THREAD_BATCH = 32 };
 
 typedef enum hw_stack_kind {
     HW_CALLS,
@@ -87,7 +94,7 @@ typedef struct hw_stack_ops {
     bool locals_are_roots;   /* then all of them matter, so asking for them unfolds frames and threads */
     bool hides_higher_order; /* not every such frame is marked, so a clique must show real repetition */
 
-    /* Appends every unfinished thread. */
+    /* Appends every unfinished thread; by id, if there may be many. */
     hw_error *(*list_threads)(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads);
     /* Must end whatever the image holds. A damaged stack is no error: set `broken` and return. */
     hw_error *(*walk)(hw_runtime *runtime, const hw_thread *thread, hw_stack_kind kind, hw_walk *walk);
@@ -97,6 +104,10 @@ typedef struct hw_stack_ops {
     /* Optional. Called from within `visit`, on the frame being visited. The last argument comes empty. */
     void (*detail)(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_detail *detail);
     hw_error *(*slots)(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_slots *slots);
+
+    /* Optional. Fetches into the cache what will first be read of a few threads. With this a runtime also
+     * promises that threads with no OS thread may be walked, and asked for waits and locks, in parallel. */
+    void (*prefetch)(const hw_runtime *runtime, const hw_thread *threads, size_t count);
 
     /* Optional. The source's name for a native symbol, or NULL. */
     const char *(*demangle)(const char *symbol, hw_arena *arena);

@@ -35,6 +35,11 @@ typedef struct ghc_chunk {
 /* Only the slots are known to be in the image. */
 bool hw_ghc_chunk(const ghc_runtime *ghc, uint64_t stack, ghc_chunk *chunk);
 
+/* The slots of all of a thread's chunks; more than `most` if they go on beyond that. The runtime's own figure
+ * still counts a first chunk that it has dropped. */
+uint64_t hw_ghc_stack_bytes(const ghc_runtime *ghc, const hw_segment **recent, uint64_t thread,
+                            uint64_t most);
+
 enum { GHC_STACK_WINDOW = 8192 };
 
 /* Goes down a whole stack, passing over the frames that join its chunks. In a running process it reads a
@@ -62,5 +67,8 @@ bool hw_ghc_stack_next(ghc_stack *stack);
 
 /* Passes over the frames in this chunk that return to the same place as the last one, and counts them. */
 uint64_t hw_ghc_stack_skip_repeats(ghc_stack *stack);
+
+/* After a frame: passes quickly over some or all of the next ones that are no handlers. */
+void hw_ghc_stack_skip_plain(ghc_stack *stack);
 
 #endif

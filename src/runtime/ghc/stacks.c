@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-enum { STACK_WORDS_AFTER_EXCEPTIONS = 24 };
-
 hw_error *hw_ghc_plan_threads(ghc_runtime *ghc, hw_plan *plan) {
     const hw_image *image = ghc->base.image;
     bool is_running = image->process && !image->threads.count;
@@ -31,63 +29,6 @@ bool hw_ghc_is_manager(const ghc_runtime *ghc, uint64_t id, const char *label) {
         return !strcmp(label, "TimerManager") || !strncmp(label, IO_MANAGER, strlen(IO_MANAGER));
     return ghc->threaded && !hw_ghc_keeps_labels(ghc) && id <= ghc->capabilities.count + 2 &&
            (!ghc->main_thread || id < hw_ghc_thread_id(ghc, ghc->main_thread));
-}
-
-/* Maps each thread that has an OS thread to it. */
-static hw_error *find_os_threads(const ghc_runtime *ghc, hw_map *os_threads) {
-    HW_SCOPED_ARRAY ghc_foreign_calls calls = {0};
-    HW_TRY(hw_ghc_foreign_calls(ghc, NULL, &calls));
-    HW_EACH(call, &calls) {
-        HW_TRY(hw_map_put(os_threads, ghc_follow(ghc, call->thread), (uint64_t)call->os_thread));
-    }
-    HW_EACH(capability, &ghc->capabilities) {
-        int owner;
-        HW_TRY(hw_ghc_capability_owner(ghc, *capability, NULL, &owner));
-        if (hw_ghc_is_in_haskell(ghc, *capability))
-            HW_TRY(
-                hw_map_put(os_threads, ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD), (uint64_t)owner));
-    }
-    return NULL;
-}
-
-static void note_os_thread(const ghc_runtime *ghc, hw_thread *thread, int id) {
-    const hw_os_thread *os_thread = hw_os_thread_of(ghc->base.image, id);
-    thread->os_thread = os_thread ? id : 0;
-    if (!strcmp(thread->state, "foreign"))
-        return;
-    thread->state = "running";
-    thread->doing = os_thread && hw_ghc_is_in_c(ghc, os_thread)
-                        ? "running C code: a primitive or an unsafe foreign call"
-                        : "running";
-    thread->is_blocked = false;
-    thread->handle = 0;
-}
-
-static hw_error *list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads) {
-    const ghc_runtime *ghc = ghc_of(runtime);
-    HW_SCOPED_MAP hw_map os_threads = {0};
-    HW_TRY(find_os_threads(ghc, &os_threads));
-    if (!HW_RESERVE(threads, runtime->thread_count))
-        return HW_NO_MEMORY;
-    HW_EACH(root, &runtime->roots) {
-        if (root->kind != HW_ROOT_THREAD || root->holder)
-            continue;
-        uint64_t words =
-            ghc_field(ghc, root->address, ghc->release->thread.exceptions + STACK_WORDS_AFTER_EXCEPTIONS);
-        hw_thread thread = {.id = root->detail,
-                            .address = root->address,
-                            .label = hw_ghc_thread_label(ghc, root->address, arena),
-                            .stack_bytes = (uint32_t)words * GHC_WORD};
-        thread.is_internal = hw_ghc_is_manager(ghc, thread.id, thread.label);
-        if (!thread.label && thread.address == ghc->main_thread)
-            thread.label = "main";
-        hw_ghc_thread_state(ghc, &thread);
-        uint64_t os_thread;
-        if (hw_map_get(&os_threads, thread.address, &os_thread))
-            note_os_thread(ghc, &thread, (int)os_thread);
-        HW_TRY(HW_APPEND(threads, thread));
-    }
-    return NULL;
 }
 
 hw_error *hw_ghc_walk_machine(const ghc_runtime *ghc, hw_native_walk *native, hw_walk *walk) {
@@ -184,7 +125,8 @@ static const hw_wait_ops WAITS = {hw_ghc_waits, hw_ghc_locks, hw_ghc_hogs};
 
 const hw_stack_ops hw_ghc_stacks = {
     .hides_higher_order = true,
-    .list_threads = list_threads,
+    .list_threads = hw_ghc_list_threads,
+    .prefetch = hw_ghc_prefetch_threads,
     .walk = walk_thread,
     .name_frame = name_frame,
     .detail = detail,

@@ -24,6 +24,11 @@ hw_error *hw_ghc_walk_machine(const ghc_runtime *ghc, hw_native_walk *native, hw
  */
 hw_error *hw_ghc_walk_stack(ghc_stack *stack, uint64_t primitive, hw_walk *walk);
 
+/* listing.c */
+
+hw_error *hw_ghc_list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads);
+void hw_ghc_prefetch_threads(const hw_runtime *runtime, const hw_thread *threads, size_t count);
+
 /* tasks.c: works on a running process too. OS threads go by their ids, and 0 is none. While a threaded
  * process runs, those are the ids within its own pid namespace. */
 
@@ -43,7 +48,7 @@ hw_error *hw_ghc_foreign_calls(const ghc_runtime *ghc, hw_plan *plan, ghc_foreig
  * it waits in, or 0. Works on a running process too. */
 void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread);
 
-hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, hw_waits *waits);
+hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most, hw_waits *waits);
 hw_error *hw_ghc_locks(hw_runtime *runtime, const hw_thread *thread, hw_u64s *locks);
 
 /* stalls.c */

@@ -81,7 +81,7 @@ static bool is_wanted(const ghc_runtime *ghc, uint64_t capability) {
 static hw_hog describe_hog(const ghc_runtime *ghc, const hw_os_thread *os_thread, bool holds_up_collection) {
 #define HOG(kind, cause, remedy)                                                                             \
     (hw_hog) {                                                                                               \
-        0, kind,                                                                                             \
+        {0}, kind,                                                                                           \
             holds_up_collection ? cause ", while the others wait to collect"                                 \
                                 : cause ", so no other thread can run on its capability",                    \
             remedy, false                                                                                    \
@@ -112,7 +112,8 @@ hw_error *hw_ghc_hogs(hw_runtime *runtime, hw_hogs *hogs) {
         int owner;
         HW_TRY(hw_ghc_capability_owner(ghc, *capability, NULL, &owner));
         hw_hog hog = describe_hog(ghc, hw_os_thread_of(runtime->image, owner), holds_up_collection);
-        hog.thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD);
+        uint64_t thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD);
+        hog.thread = (hw_thread_key){hw_ghc_thread_id(ghc, thread), thread};
         hog.is_confirmed = is_confirmed;
         HW_TRY(HW_APPEND(hogs, hog));
     }

@@ -22,6 +22,8 @@ hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u
 
 uint64_t hw_ghc_thread_id(const ghc_runtime *ghc, uint64_t thread);
 uint32_t hw_ghc_why_blocked(const ghc_runtime *ghc, uint64_t thread);
+/* Whether it waits on a heap object, so that only a thread that reaches it can wake it. */
+bool hw_ghc_awaits_object(const ghc_runtime *ghc, uint64_t thread);
 bool hw_ghc_is_finished(const ghc_runtime *ghc, uint64_t thread);
 
 /* Safe to print; NULL if it has none. */

@@ -18,7 +18,7 @@ enum {
 
 /* Fields of a message to a thunk's owner, a blocking queue, a throwTo message and a transaction. */
 enum { MESSAGE_THUNK = 24, QUEUE_OWNER = 24, MESSAGE_TARGET = 24, TRANSACTION_LOG = 16 };
-enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 16, MAX_TVARS = 1 << 16 };
+enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 16 };
 
 static uint64_t pointer_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
     return ghc_peek_pointer(ghc, ghc_peek(ghc, closure, offset));
@@ -178,6 +178,11 @@ static state state_of(const ghc_runtime *ghc, uint64_t thread) {
                : (state){"unknown", "in a state that is not known", NULL, false};
 }
 
+bool hw_ghc_awaits_object(const ghc_runtime *ghc, uint64_t thread) {
+    uint32_t why = hw_ghc_why_blocked(ghc, thread);
+    return why == GHC_BLOCKED_ON_MVAR || (why < HW_COUNT(STATES) && STATES[why].is_blocked);
+}
+
 void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread) {
     state found = state_of(ghc, thread->address);
     thread->state = found.word;
@@ -186,10 +191,10 @@ void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread) {
     thread->is_blocked = found.is_blocked;
 }
 
-static hw_error *add_tvars(const ghc_runtime *ghc, uint64_t thread, hw_waits *waits) {
+static hw_error *add_tvars(const ghc_runtime *ghc, uint64_t thread, size_t most, hw_waits *waits) {
     uint64_t transaction = pointer_at(ghc, thread, ghc->release->thread.bound + 2 * GHC_WORD);
     uint64_t log = pointer_at(ghc, transaction, TRANSACTION_LOG);
-    for (uint64_t seen = 0; seen < MAX_TVARS && ghc_type_of(ghc, log) == GHC_TREC_CHUNK;
+    for (uint64_t seen = 0; seen < most && ghc_type_of(ghc, log) == GHC_TREC_CHUNK;
          seen += GHC_TREC_CAPACITY) {
         for (uint64_t i = 0; i < hw_min(ghc_field(ghc, log, GHC_TREC_USED), GHC_TREC_CAPACITY); i++) {
             uint64_t tvar = pointer_at(ghc, log, GHC_TREC_ENTRIES + i * (3 + ghc->threaded) * GHC_WORD);
@@ -200,12 +205,16 @@ static hw_error *add_tvars(const ghc_runtime *ghc, uint64_t thread, hw_waits *wa
     return NULL;
 }
 
+static hw_thread_key key_of(const ghc_runtime *ghc, uint64_t thread) {
+    return (hw_thread_key){hw_ghc_thread_id(ghc, thread), thread};
+}
+
 static hw_wait thunk_wait(const ghc_runtime *ghc, uint64_t message) {
     uint64_t thunk = pointer_at(ghc, message, MESSAGE_THUNK), owner = pointer_at(ghc, thunk, GHC_PAYLOAD);
     if (ghc_type_of(ghc, owner) == GHC_BLOCKING_QUEUE)
         owner = pointer_at(ghc, owner, QUEUE_OWNER);
     return (hw_wait){"thunk", "thunk", .object = thunk,
-                     .holder = ghc_type_of(ghc, owner) == GHC_TSO ? owner : 0};
+                     .holder = ghc_type_of(ghc, owner) == GHC_TSO ? key_of(ghc, owner) : (hw_thread_key){0}};
 }
 
 /* A blocked thread takes the exception soon, unless it has masked them uninterruptibly. */
@@ -218,17 +227,18 @@ static hw_wait throw_wait(const ghc_runtime *ghc, uint64_t message) {
                      .object = target,
                      .number = hw_ghc_thread_id(ghc, target),
                      .is_numbered = true,
-                     .holder = is_deaf ? target : 0};
+                     .holder = is_deaf ? key_of(ghc, target) : (hw_thread_key){0}};
 }
 
 static hw_wait fd_wait(uint64_t fd) {
     return (hw_wait){"fd", "file descriptor", .number = fd, .is_numbered = true};
 }
 
-hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, hw_waits *waits) {
+hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most, hw_waits *waits) {
     const ghc_runtime *ghc = ghc_of(runtime);
     uint64_t word = ghc_field(ghc, thread->address, ghc->release->thread.block_info), handler, fd;
-    uint64_t object = ghc_follow(ghc, word);
+    /* Following a pointer is a cache miss. */
+    uint64_t object = runtime->forwards ? ghc_follow(ghc, word) : word & ~GHC_TAG_MASK;
     switch (hw_ghc_why_blocked(ghc, thread->address)) {
     case GHC_BLOCKED_ON_MVAR:
     case GHC_BLOCKED_ON_MVAR_READ:
@@ -242,7 +252,7 @@ hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, hw_waits *w
     case BLOCKED_ON_WRITE:
         return HW_APPEND(waits, fd_wait((uint32_t)word));
     case BLOCKED_ON_STM:
-        return add_tvars(ghc, thread->address, waits);
+        return add_tvars(ghc, thread->address, most, waits);
     case GHC_BLOCKED_ON_BLACKHOLE:
         return HW_APPEND(waits, thunk_wait(ghc, object));
     case GHC_BLOCKED_ON_THROW_TO:
@@ -277,13 +287,15 @@ hw_error *hw_ghc_locks(hw_runtime *runtime, const hw_thread *thread, hw_u64s *lo
     const ghc_runtime *ghc = ghc_of(runtime);
     ghc_stack stack;
     hw_ghc_stack_open(&stack, ghc, thread->address, NULL);
-    for (uint64_t lock = 0; hw_ghc_stack_next(&stack); hw_ghc_stack_skip_repeats(&stack)) {
+    for (uint64_t lock = 0; hw_ghc_stack_next(&stack);) {
         /* The frame beneath the handler puts the value back if all goes well. */
         if (lock && frame_has(ghc, &stack.frame, lock))
             HW_TRY(HW_APPEND(locks, lock));
         lock = stack.frame.info.type == GHC_CATCH_FRAME
                    ? lock_of_handler(ghc, ghc_follow(ghc, ghc_last_slot(&stack.frame)))
                    : 0;
+        if (!lock)
+            hw_ghc_stack_skip_plain(&stack);
     }
     return NULL;
 }
