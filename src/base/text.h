@@ -2,6 +2,8 @@
 #ifndef HW_BASE_TEXT_H
 #define HW_BASE_TEXT_H
 
+#include <locale.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define HW_ESCAPED_SIZE(length) (4 * (length) + 1)
@@ -10,7 +12,15 @@
  * that are not UTF-8 become \xNN. */
 void hw_escape(char *out, const char *text, size_t length);
 
-/* The number of characters in valid UTF-8. */
+bool hw_is_utf8(const char *text);
+
+/* The columns of a terminal that UTF-8 takes. */
 size_t hw_text_width(const char *text);
+
+/* The same for one character, past which `*text` then moves. */
+size_t hw_take_character(const char **text);
+
+/* For uselocale, which changes nothing if the system has no such locale. */
+locale_t hw_utf8_locale(void);
 
 #endif
