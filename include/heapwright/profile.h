@@ -58,7 +58,7 @@ typedef struct hw_profile {
 
 /* With a command, this returns when that has ended, and sets `wait_status` even on failure: as waitpid does,
  * or to -1 if it did not start. Of several programs that it runs in turn, the one with most samples is kept.
- */
+ * Cancelling through the options drops the result, and a command is still waited for. */
 hw_error *hw_take_profile(const hw_profile_query *query, const hw_options *options, int *wait_status,
                           hw_profile **profile);
 

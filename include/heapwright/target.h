@@ -96,4 +96,14 @@ typedef struct hw_output {
     unsigned columns; /* names are shortened to fit; 0 leaves them whole */
 } hw_output;
 
+/* A report's file, which appears whole or not at all. */
+typedef struct hw_file hw_file;
+
+/* Nothing changes at `path` yet. "-" is standard output. `stream` lasts until the file is kept or dropped. */
+hw_error *hw_begin_file(const char *path, hw_file **file, FILE **stream);
+
+/* Each frees `file`, which may be NULL. Unless it is kept without an error, an older file stays as it was. */
+hw_error *hw_keep_file(hw_file *file);
+void hw_drop_file(hw_file *file);
+
 #endif

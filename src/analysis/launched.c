@@ -27,7 +27,7 @@ hw_error *hw_find_program(const hw_child *child, hw_descendant *program) {
             *program = *each;
             break;
         }
-        hw_error_free(error);
+        HW_TRY(hw_only_shortage(error));
     }
     return NULL;
 }

@@ -3,12 +3,11 @@
 
 #include "base/figures.h"
 #include "image/core.h"
+#include "image/dump.h"
 #include "image/loader.h"
 #include "image/symbols.h"
 #include "runtime/import.h"
 
-#include <ctype.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #define DEFAULT_MAX_PAUSE 10.0
@@ -35,13 +34,16 @@ static hw_error *recognise(hw_target *target, const hw_options *options) {
     return hw_runtime_recognise(&target->image, needs, &target->runtime);
 }
 
-static hw_error *capture(hw_target *target, const hw_process *process, const hw_options *options,
-                         const hw_limits *limits) {
+hw_error *hw_target_attach(hw_target *target, const hw_process *process, const hw_options *options) {
     HW_TRY(hw_live_open(process, &target->work, &target->image));
-    target->image.root = hw_arena_format(&target->image.arena, "/proc/%d/root", process->pid);
     if (options->executable || options->sysroot)
         HW_TRY(hw_find_files(&target->image, options));
-    HW_TRY(recognise(target, options));
+    return recognise(target, options);
+}
+
+static hw_error *capture(hw_target *target, const hw_process *process, const hw_options *options,
+                         const hw_limits *limits) {
+    HW_TRY(hw_target_attach(target, process, options));
     HW_TRY(hw_runtime_capture(target->runtime, &target->work, limits));
     hw_process_describe(process, &target->image);
     if (may_be_saved(options))
@@ -56,12 +58,23 @@ static hw_limits limits_of(const hw_options *options) {
                        .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
 }
 
-static hw_error *open_process(hw_target *target, int pid, const hw_options *options) {
+/* A program that goes while it is being read can look like anything. */
+static hw_error *blame_end(const hw_process *process, hw_error *error) {
+    hw_error *end = error->kind == HW_ERROR_TARGET ? hw_process_check(process) : NULL;
+    hw_error_free(end ? error : NULL);
+    return end ? end : error;
+}
+
+static hw_error *open_process(hw_target *target, const char *name, const hw_options *options) {
+    int pid;
+    HW_TRY(hw_find_process(name, &pid));
     HW_SCOPED(hw_process_close) hw_process process;
     HW_TRY(hw_process_open(pid, &process));
     hw_limits limits = limits_of(options);
     for (int tries = 1;; tries++) {
-        HW_TRY(capture(target, &process, options, &limits));
+        hw_error *error = capture(target, &process, options, &limits);
+        if (error)
+            return blame_end(&process, error);
         limits.paused = target->image.pause_seconds;
         if (!target->runtime->transient || tries == CAPTURES || limits.paused > limits.max_pause / 3)
             return NULL;
@@ -132,13 +145,17 @@ static hw_error *explain(hw_target *target, const hw_core *core, hw_error *error
     return cause;
 }
 
+static hw_error *bound_file(const hw_input *start, uint64_t *most) {
+    return hw_is_ghc_debug_snapshot(start) ? NULL : hw_dump_bound(start, most);
+}
+
 static hw_error *open_file(hw_target *target, const char *path, const hw_options *options) {
     target->image.program = "the program";
     HW_SCOPED(hw_input_close) hw_input input;
     hw_limits limits = limits_of(options);
     HW_TRY(hw_is_ghc_debug_stub(path)
                ? hw_ask_ghc_debug_stub(path, &limits, &target->work, &target->image, &input)
-               : hw_input_open(path, &target->work, &target->image, &input));
+               : hw_input_open(path, bound_file, &target->work, &target->image, &input));
     hw_core core = {.input = input};
     HW_TRY(hw_is_ghc_debug_snapshot(&input) ? hw_import_ghc_debug(&input, &target->work, &target->image)
                                             : hw_core_read(&core, &target->work, options, &target->image));
@@ -166,22 +183,14 @@ static bool names_a_file(const char *name) {
 }
 
 static hw_error *open_named(hw_target *target, const char *name, const hw_options *options) {
-    char *end;
-    long pid = strtol(name, &end, 10);
-    while (isspace((unsigned char)*end))
-        end++;
     if (!*name)
         return hw_fail(HW_ERROR_USAGE, "the target is empty; give a pid, a program's name or a file");
-    if (*end || end == name) {
-        if (hw_is_ghc_debug_stub(name) || names_a_file(name))
-            return open_file(target, name, options);
-        int found;
-        HW_TRY(hw_find_process(name, &found));
-        pid = found;
-    }
-    if (pid <= 0 || pid > INT_MAX)
-        return hw_fail(HW_ERROR_TARGET, "no such process: %s", name);
-    return open_process(target, (int)pid, options);
+    bool is_file = !hw_is_pid(name) && (hw_is_ghc_debug_stub(name) || names_a_file(name));
+    hw_error *error = is_file ? open_file(target, name, options) : open_process(target, name, options);
+    if (!hw_image_ran_out(&target->image) && !target->arena.failed)
+        return error;
+    hw_error_free(error);
+    return HW_NO_MEMORY;
 }
 
 static void close_scoped(hw_target **target) { hw_close(*target); }

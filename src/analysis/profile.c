@@ -6,12 +6,9 @@
 #include "analysis/launched.h"
 #include "analysis/samples.h"
 #include "base/clock.h"
-#include "image/files.h"
 #include "image/hold.h"
 #include "image/usage.h"
 
-#include <ctype.h>
-#include <limits.h>
 #include <math.h>
 
 #define DEFAULT_RATE 100.0
@@ -171,6 +168,8 @@ static hw_error *sample_all(profiler *self, uint64_t weight) {
 }
 
 static hw_error *take_round(profiler *self, uint64_t periods) {
+    if (self->scratch.failed)
+        return HW_NO_MEMORY;
     hw_arena_release(&self->scratch);
     if (self->query.wall)
         return sample_all(self, periods);
@@ -183,16 +182,25 @@ static bool is_over(const profiler *self, double elapsed) {
            (self->query.duration > 0 && elapsed >= self->query.duration);
 }
 
+/* After an exec the threads go on, in code that we know nothing of. */
+static bool has_ended(const profiler *self) {
+    hw_error *end = hw_process_check(&self->process);
+    bool has = end;
+    hw_error_free(end);
+    return has;
+}
+
 /* Each round comes at a random point of its period, so as not to beat with the program's own timers. */
 static hw_error *run_rounds(profiler *self, double *seconds) {
     unsigned short random[3] = {(unsigned short)getpid(), 1, 2};
     double began = hw_now(), rate = self->query.rate, refresh_gap = FIRST_REFRESH, next_refresh = refresh_gap;
     for (uint64_t done = 0;;) {
+        HW_TRY(hw_begin_step(&self->target.work, "sampling"));
         double due = ((double)done + erand48(random)) / rate;
         while (*seconds = hw_now() - began, *seconds < due && !is_over(self, *seconds))
             hw_sleep(fmin(due - *seconds, LONGEST_NAP));
         HW_TRY(hw_read_usages(self->process.pid, &self->usages));
-        if (!self->usages.count || is_over(self, *seconds))
+        if (!self->usages.count || has_ended(self) || is_over(self, *seconds))
             return NULL;
         if (*seconds >= next_refresh) {
             /* A running process can mislead it, and then what it found before still serves. */
@@ -210,12 +218,7 @@ static hw_error *attach(profiler *self, int pid, const hw_options *options) {
     hw_target *target = &self->target;
     target->work = hw_work_from(options);
     HW_TRY(hw_process_open(pid, &self->process));
-    HW_TRY(hw_live_open(&self->process, &target->work, &target->image));
-    if (options->executable || options->sysroot)
-        HW_TRY(hw_find_files(&target->image, options));
-    if (options->symbols)
-        HW_TRY(hw_read_symbol_map(&target->image, options->symbols));
-    HW_TRY(hw_runtime_recognise(&target->image, (hw_needs){0}, &target->runtime));
+    HW_TRY(hw_target_attach(target, &self->process, options));
     const hw_runtime_ops *ops = target->runtime->ops;
     self->ops = ops->stacks ? ops->stacks->samples : NULL;
     if (!self->ops)
@@ -241,6 +244,7 @@ static hw_error *profile_process(int pid, const hw_profile_query *query, const h
 
     HW_SCOPED_ARENA hw_arena arena = {0};
     HW_TRY(hw_samples_finish(&self.tally, &arena, &profile));
+    arena.failed |= self.scratch.failed;
     profile.lost = self.lost;
     self.target.name = hw_arena_format(&arena, "%d", pid);
     self.target.image.pause_seconds = self.history.paused;
@@ -257,7 +261,7 @@ static hw_error *profile_descendants(hw_child *child, hw_profile_query query, co
             return NULL;
         hw_profile *profile = NULL;
         hw_error *error = profile_process(pid, &query, options, &profile);
-        if (error && hw_resident_size(pid))
+        if (error && (error->kind != HW_ERROR_TARGET || hw_resident_size(pid)))
             return error;
         hw_error_free(error); /* it ended as we attached */
         if (!profile)
@@ -292,22 +296,12 @@ static hw_error *profile_command(const hw_profile_query *query, const hw_options
     return error;
 }
 
-static hw_error *find_pid(const char *name, int *pid) {
-    char *end;
-    long number = strtol(name, &end, 10);
-    if (strchr(name, '/') || !*name)
-        return hw_fail(HW_ERROR_USAGE,
-                       "a profile needs a running program: give a pid, a program's name, or -- COMMAND");
-    if (*end || !isdigit((unsigned char)*name))
-        return hw_find_process(name, pid);
-    *pid = (int)number;
-    return number > 0 && number <= INT_MAX ? NULL : hw_fail(HW_ERROR_TARGET, "no such process: %s", name);
-}
-
 hw_error *hw_take_profile(const hw_profile_query *asked, const hw_options *options, int *wait_status,
                           hw_profile **out) {
-    static const hw_options defaults;
-    options = options ? options : &defaults;
+    /* Nothing is copied, so nothing is to be kept. */
+    hw_options plain = options ? *options : (hw_options){0};
+    plain.with_values = plain.with_stacks = plain.with_ledger = false;
+    options = &plain;
     hw_profile_query query = *asked;
     query.rate = query.rate > 0 ? query.rate : DEFAULT_RATE;
     query.depth = query.depth ? query.depth : DEFAULT_DEPTH;
@@ -317,7 +311,10 @@ hw_error *hw_take_profile(const hw_profile_query *asked, const hw_options *optio
                        MAX_RATE, MAX_DEPTH);
     if (query.command)
         return profile_command(&query, options, wait_status, out);
-    int pid = 0;
-    HW_TRY(find_pid(query.name, &pid));
+    if (!query.name || !*query.name || strchr(query.name, '/'))
+        return hw_fail(HW_ERROR_USAGE,
+                       "a profile needs a running program: give a pid, a program's name, or -- COMMAND");
+    int pid;
+    HW_TRY(hw_find_process(query.name, &pid));
     return profile_process(pid, &query, options, out);
 }

@@ -20,6 +20,9 @@ struct hw_target {
     hw_arena arena;
 };
 
+/* Finds the modules, symbols and runtime of a process, which must outlive its use. Nothing is paused. */
+hw_error *hw_target_attach(hw_target *target, const hw_process *process, const hw_options *options);
+
 /* For opening: drops the image and all that came of it; opens the runtime and marks what is reachable. */
 void hw_target_empty(hw_target *target);
 hw_error *hw_target_trace(hw_target *target, const hw_options *options);

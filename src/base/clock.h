@@ -10,7 +10,9 @@ static inline double hw_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/* Beyond a few centuries, all lengths are alike. */
 static inline struct timespec hw_timespec(double seconds) {
+    seconds = seconds < 1e10 ? seconds : 1e10;
     time_t whole = (time_t)seconds;
     return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
 }

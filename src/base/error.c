@@ -33,4 +33,11 @@ void hw_error_free(hw_error *error) {
         free(error);
 }
 
+hw_error *hw_only_shortage(hw_error *error) {
+    if (error && error->kind == HW_ERROR_RESOURCES)
+        return error;
+    hw_error_free(error);
+    return NULL;
+}
+
 const char *hw_version(void) { return HW_VERSION; }

@@ -2,9 +2,21 @@
 
 #include "base/cleanup.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/stat.h>
+
+int hw_open_regular(const char *path) {
+    struct stat file;
+    if (stat(path, &file))
+        return -1;
+    if (S_ISREG(file.st_mode))
+        return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    errno = S_ISDIR(file.st_mode) ? EISDIR : ENOEXEC;
+    return -1;
+}
 
 bool hw_read_text(char *text, size_t size, const char *path_format, ...) {
     char path[PATH_MAX];

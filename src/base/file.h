@@ -1,8 +1,12 @@
-/* Small text files, such as those in /proc. */
+/* Files that others name, and small text files such as those in /proc. */
 #ifndef HW_BASE_FILE_H
 #define HW_BASE_FILE_H
 
 #include "base/error.h"
+
+/* To read; -1 unless it is a regular file. A path from a target may name anything, and merely opening a
+ * device can have effects. */
+int hw_open_regular(const char *path);
 
 /* Reads the start of the file at the formatted path, and ends it with NUL. On failure errno says why. */
 bool hw_read_text(char *text, size_t size, const char *path_format, ...) HW_PRINTF(3, 4);

@@ -1,14 +1,12 @@
 #include "image/access.h"
 
+#include "base/cleanup.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { STATUS_SIZE = 4096 };
 
@@ -22,13 +20,32 @@ static hw_error *already_traced(int pid, const char *status) {
                    pid, tracer, (int)strcspn(name, "\n"), name);
 }
 
-hw_error *hw_check_traceable(int *pid) {
+/* The oldest, which is the likeliest to last; 0 if there is none. */
+static int find_living_thread(int pid, char status[STATUS_SIZE]) {
+    snprintf(status, STATUS_SIZE, "/proc/%d/task", pid);
+    HW_SCOPED_DIRECTORY DIR *threads = opendir(status);
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        int thread = (int)strtol(entry->d_name, NULL, 10);
+        hw_read_text(status, STATUS_SIZE, "/proc/%d/task/%d/status", pid, thread);
+        if (!hw_status_has_exited(status))
+            return thread;
+    }
+    return 0;
+}
+
+hw_error *hw_check_traceable(int *pid, int *stand_in) {
     char status[STATUS_SIZE];
     if (!hw_read_text(status, sizeof status, "/proc/%d/status", *pid))
-        return hw_fail(HW_ERROR_TARGET, "no such process: %d", *pid);
-    if (hw_status_has_exited(status))
-        return hw_explain_refusal(*pid, *pid, ESRCH);
+        return errno == ENOENT || errno == ESRCH
+                   ? hw_fail(HW_ERROR_TARGET, "no such process: %d", *pid)
+                   : hw_fail(HW_ERROR_TARGET, "cannot read process %d: %m", *pid);
     *pid = (int)hw_field_number(status, "Tgid:");
+    *stand_in = 0;
+    hw_read_text(status, sizeof status, "/proc/%d/status", *pid);
+    if (hw_status_has_exited(status) && !(*stand_in = find_living_thread(*pid, status)))
+        return hw_explain_refusal(*pid, *pid, ESRCH);
+    if (*pid == getpid())
+        return hw_fail(HW_ERROR_TARGET, "process %d is this one, and no process can pause itself", *pid);
     return already_traced(*pid, status);
 }
 
@@ -83,6 +100,11 @@ static hw_error *yama_forbids(int pid, bool privileged) {
 }
 
 hw_error *hw_explain_refusal(int pid, int thread, int cause) {
+    if (cause == ENOMEM)
+        return HW_NO_MEMORY;
+    if (cause == EMFILE || cause == ENFILE)
+        return hw_fail(HW_ERROR_RESOURCES,
+                       "cannot read process %d: too many files are open; raise `ulimit -n`", pid);
     char status[STATUS_SIZE], our_status[STATUS_SIZE];
     hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
     if (cause == ESRCH || cause == ENOENT || hw_status_has_exited(status))

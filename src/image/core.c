@@ -112,21 +112,35 @@ static bool is_lost(const hw_image *image, const hw_mapping *mapping) {
 }
 
 /* What a core leaves out of a module was never written to: it is as in the file, or zero. */
-static hw_error *fill_mapping(hw_image *image, const hw_module *module, const hw_mapping *mapping) {
+static hw_error *fill_mapping(hw_image *image, const hw_module *module, const hw_mapping *mapping,
+                              hw_segment *view) {
     const hw_segment *dumped = hw_segment_at(image, mapping->start);
     uint64_t size = mapping->end - mapping->start;
     if (!mapping->readable || (dumped && dumped->end >= mapping->end) ||
         (is_lost(image, mapping) && !mapping->executable))
         return NULL;
-    hw_segment view = {mapping->start, mapping->end, NULL};
-    if (hw_module_owns(module, mapping) && module->fd >= 0) {
-        HW_TRY(hw_module_map(image, module, mapping, &view));
-    } else if (!mapping->path && !dumped && mapping->end <= module->range.end) {
-        void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        view.bytes = zeros == MAP_FAILED ? NULL : zeros;
-        HW_TRY(hw_image_keep(image, &(hw_region){.bytes = view.bytes, .size = size}));
+    if (hw_module_owns(module, mapping) && module->fd >= 0)
+        return hw_module_map(image, module, mapping, view);
+    if (mapping->path || dumped || mapping->end > module->range.end)
+        return NULL;
+    void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (zeros == MAP_FAILED)
+        return HW_NO_MEMORY;
+    *view = (hw_segment){mapping->start, mapping->end, zeros};
+    return hw_image_keep(image, &(hw_region){.bytes = zeros, .size = size});
+}
+
+static hw_error *fill_modules(hw_image *image) {
+    HW_SCOPED_ARRAY HW_ARRAY(hw_segment) views = {0};
+    HW_EACH(mapping, &image->mappings) {
+        const hw_module *module = hw_module_at(image, mapping->start);
+        hw_segment view = {0};
+        if (module)
+            HW_TRY(fill_mapping(image, module, mapping, &view));
+        if (view.bytes)
+            HW_TRY(HW_APPEND(&views, view));
     }
-    return view.bytes ? hw_image_replace_segment(image, view) : NULL;
+    return hw_image_replace_segments(image, views.at, views.count);
 }
 
 /* One object may lie across two neighbouring mappings. */
@@ -158,12 +172,7 @@ static hw_error *complete_from_files(hw_dump *dump, const hw_options *options, h
                        image->program);
     name_executable(dump, image);
     HW_TRY(hw_find_files(image, options));
-    HW_EACH(mapping, &image->mappings) {
-        const hw_module *module = hw_module_at(image, mapping->start);
-        if (module)
-            HW_TRY(fill_mapping(image, module, mapping));
-    }
-    return NULL;
+    return fill_modules(image);
 }
 
 hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, hw_image *image) {

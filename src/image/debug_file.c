@@ -1,13 +1,12 @@
 /* Looks for a separate debug file where gdb does, and takes it only if it is whole and belongs. */
 #include "image/debug.h"
 
+#include "base/file.h"
 #include "image/lookups.h"
 #include "image/module.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 enum { MAX_BUILD_ID = 64 };
@@ -53,11 +52,11 @@ static const char *fault_of(const search *self, Elf *elf, bool is_linked) {
 }
 
 static bool try_open_file(search *self, int fd, const char *path, bool is_linked) {
-    struct stat file;
-    if (fd < 0 || fstat(fd, &file) || !S_ISREG(file.st_mode))
+    if (fd < 0)
         return false;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    Elf *elf = hw_module_open_elf(self->module, fd);
     const char *fault = fault_of(self, elf, is_linked);
+    hw_module_note_shortage(self->module);
     if (!fault && !elf_cntl(elf, ELF_C_FDREAD)) {
         self->module->debug_elf = elf;
         return true;
@@ -71,7 +70,7 @@ static bool try_open_file(search *self, int fd, const char *path, bool is_linked
 }
 
 static bool try_path(search *self, const char *path, bool is_linked) {
-    HW_SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    HW_SCOPED_FD int fd = hw_open_regular(path);
     return try_open_file(self, fd, path, is_linked);
 }
 
@@ -127,9 +126,11 @@ Elf *hw_module_debug_elf(hw_image *image, hw_module *module) {
     Elf *elf = hw_module_elf(module);
     if (!elf || hw_elf_has_dwarf(elf))
         return NULL;
+    errno = 0;
     ssize_t id_size = dwelf_elf_gnu_build_id(elf, &self.build_id);
     self.build_id_size = id_size > 1 && id_size <= MAX_BUILD_ID ? (size_t)id_size : 0;
     self.link = dwelf_elf_gnu_debuglink(elf, &self.checksum);
+    hw_module_note_shortage(module);
     if (self.link && strchr(self.link, '/'))
         self.link = NULL;
 
@@ -137,6 +138,7 @@ Elf *hw_module_debug_elf(hw_image *image, hw_module *module) {
     if (!(self.link && module->found_at && try_beside(&self, "", module->found_at, &scratch)) &&
         !(image->root && try_root(&self, image->root, &scratch)) && !try_root(&self, "", &scratch))
         try_debuginfod(&self);
+    module->out_of_memory |= scratch.failed;
     return module->debug_elf;
 }
 

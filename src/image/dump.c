@@ -1,8 +1,26 @@
 #include "image/dump.h"
 
+#include "base/figures.h"
+
 #include <signal.h>
 
 #define MAX_CORE ((uint64_t)1 << 62)
+
+/* Linux allows a process 65,530 mappings unless told otherwise, and writes three or four notes for a thread.
+ */
+enum { MAX_SEGMENTS = 1 << 22, MAX_THREADS = 1 << 20, MAX_NOTES = 8 * MAX_THREADS };
+
+/* Segments share bytes only where a snapshot has a page of a library that is mapped more than once. Without a
+ * limit, a small file could stand for a heap of any size. */
+enum { MAX_SHARING = 4 };
+
+/* gcore puts section headers after the segments. */
+#define MAX_TAIL (64 * HW_MIB)
+
+static hw_error *too_many(const hw_input *input, const char *what, uint64_t limit) {
+    return hw_fail(HW_ERROR_RESOURCES, "%s has more than %s %s, which is the limit", input->name,
+                   hw_count_text(limit).text, what);
+}
 
 static hw_error *damaged(const hw_input *input, const char *what) {
     return hw_fail(HW_ERROR_TARGET, "%s is a damaged core: %s", input->name, what);
@@ -49,13 +67,16 @@ static hw_error *read_part(const hw_input *input, const Elf64_Phdr *part, hw_dum
         return damaged(input, "a segment lies beyond any file");
     if (part->p_filesz)
         dump->full_size = hw_max(dump->full_size, part->p_offset + part->p_filesz);
-    if (part->p_type == PT_NOTE && part->p_offset < input->size) {
-        hw_notes notes = {input->bytes + part->p_offset,
-                          hw_min(part->p_filesz, input->size - part->p_offset)};
-        /* More would take longer to read than any real core's. */
-        for (hw_note note; dump->notes.count < input->size / sizeof(Elf64_Nhdr) &&
-                           hw_next_note(&notes, &note) && note.owner_size;)
+    uint64_t present = hw_min(part->p_filesz, input->size - hw_min(input->size, part->p_offset));
+    if ((dump->claimed += present) > MAX_SHARING * input->size)
+        return damaged(input, "its segments overlap");
+    if (part->p_type == PT_NOTE && present) {
+        hw_notes notes = {input->bytes + part->p_offset, present};
+        for (hw_note note; hw_next_note(&notes, &note) && note.owner_size;) {
+            if (dump->notes.count == MAX_NOTES)
+                return too_many(input, "notes", MAX_NOTES);
             HW_TRY(HW_APPEND(&dump->notes, note));
+        }
     }
     if (part->p_type != PT_LOAD || part->p_vaddr >= HW_USER_END || !part->p_memsz)
         return NULL;
@@ -71,6 +92,8 @@ static hw_error *read_files(const hw_input *input, const hw_note *note, hw_image
     if (note->size < HEADER || hw_load64(note->bytes) > (note->size - HEADER) / ENTRY)
         return damaged(input, "its list of files makes no sense");
     uint64_t count = hw_load64(note->bytes), unit = hw_load64(note->bytes + 8);
+    if (dump->files.count + count > MAX_SEGMENTS)
+        return too_many(input, "mapped files", MAX_SEGMENTS);
     const char *path = (const char *)note->bytes + HEADER + count * ENTRY,
                *end = (const char *)note->bytes + note->size;
     for (const uint8_t *entry = note->bytes + HEADER; count--; entry += ENTRY, path += strlen(path) + 1) {
@@ -103,7 +126,8 @@ static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image 
     if (note->type == NT_FILE)
         return read_files(input, note, image, dump);
     if (note->type == NT_PRSTATUS && note->size >= HW_STATUS_SIZE(image->cpu->kernel_words))
-        return read_thread(note, image);
+        return image->threads.count < MAX_THREADS ? read_thread(note, image)
+                                                  : too_many(input, "threads", MAX_THREADS);
     if (note->type == NT_PRPSINFO && note->size >= HW_INFO_SIZE) {
         const char *name = (const char *)note->bytes + HW_INFO_NAME;
         const uint8_t *arguments = note->bytes + HW_INFO_ARGUMENTS;
@@ -118,11 +142,35 @@ static hw_error *read_note(const hw_input *input, const hw_note *note, hw_image 
     return NULL;
 }
 
+hw_error *hw_dump_bound(const hw_input *start, uint64_t *most) {
+    Elf64_Ehdr header = {0};
+    HW_TRY(read_header(start, &header));
+    const uint8_t *parts = header.e_phnum == PN_XNUM
+                               ? NULL
+                               : hw_input_at(start, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+    if (!parts)
+        return NULL;
+    uint64_t size = 0;
+    for (uint64_t i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr part;
+        memcpy(&part, parts + i * sizeof part, sizeof part);
+        if (part.p_filesz)
+            size = hw_max(size, hw_min(part.p_offset, MAX_CORE) + hw_min(part.p_filesz, MAX_CORE));
+    }
+    if (size > *most)
+        return hw_fail(HW_ERROR_RESOURCES, "%s would unpack to %s, and the limit is %s; unpack it yourself",
+                       start->name, hw_size_text(size).text, hw_size_text(*most).text);
+    *most = size + MAX_TAIL;
+    return NULL;
+}
+
 hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump) {
     Elf64_Ehdr header = {0};
     HW_TRY(read_header(input, &header));
     image->cpu = hw_cpu_for_machine(header.e_machine);
     uint64_t count = count_parts(input, &header);
+    if (count > MAX_SEGMENTS)
+        return too_many(input, "segments", MAX_SEGMENTS);
     const uint8_t *parts = hw_input_at(input, header.e_phoff, count * sizeof(Elf64_Phdr));
     if (!parts)
         return damaged(input, "it is truncated within its list of segments");

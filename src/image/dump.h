@@ -37,7 +37,11 @@ typedef struct hw_dump {
     HW_ARRAY(hw_note) notes;
     uint64_t program_headers; /* of the executable; 0 if unknown */
     uint64_t full_size;
+    uint64_t claimed; /* bytes of the file, counted once for each segment that has them */
 } hw_dump;
+
+/* For unpacking: a core is no longer than its headers say. */
+hw_input_bound hw_dump_bound;
 
 /* Also gives the image its threads, pid and program name. */
 hw_error *hw_dump_read(const hw_input *input, hw_image *image, hw_dump *dump);

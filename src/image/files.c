@@ -1,27 +1,17 @@
 #include "image/files.h"
 
+#include "base/file.h"
 #include "image/input.h"
 #include "image/module.h"
 #include "image/notes.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 enum { MAX_BUILD_ID = 64 };
 
-/* A path from a core may name anything, and merely opening a device can have effects. */
-static int open_regular(const char *path) {
-    struct stat file;
-    if (stat(path, &file))
-        return -1;
-    errno = S_ISDIR(file.st_mode) ? EISDIR : ENOEXEC;
-    return S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-}
-
 bool hw_is_program(const char *path) {
-    HW_SCOPED_FD int fd = open_regular(path);
+    HW_SCOPED_FD int fd = hw_open_regular(path);
     Elf64_Ehdr header;
     if (fd < 0 || read(fd, &header, sizeof header) != sizeof header)
         return fd < 0 && !access(path, X_OK);
@@ -103,12 +93,14 @@ static const char *mismatch(const hw_image *image, const hw_module *module, Elf 
 
 /* Keeps the most telling reason for failing: a wrong file says more than an absent one. */
 static bool try_file(hw_image *image, hw_module *module, const char *path) {
-    hw_module candidate = {.fd = open_regular(path)};
+    hw_module candidate = {.fd = hw_open_regular(path)};
     bool exists = candidate.fd >= 0 || (errno != ENOENT && errno != ENOTDIR);
     const char *fault = !exists ? "is not there"
                         : candidate.fd < 0
                             ? hw_arena_format(&image->arena, "cannot be opened (%m)")
                             : mismatch(image, module, hw_module_elf(&candidate), &image->arena);
+    hw_module_note_shortage(&candidate);
+    module->out_of_memory |= candidate.out_of_memory;
     if (fault) {
         hw_module_release(&candidate);
         if (exists || !module->absence)
@@ -155,12 +147,19 @@ hw_error *hw_find_files(hw_image *image, const hw_options *options) {
         if (module->fd < 0 && !module->elf)
             search(image, module, options);
     }
-    return image->arena.failed ? HW_NO_MEMORY : NULL;
+    return hw_image_ran_out(image) ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *bound_symbol_map(const hw_input *start, uint64_t *most) {
+    *most = UINT32_MAX;
+    return memchr(start->bytes, '\0', start->size)
+               ? hw_fail(HW_ERROR_TARGET, "%s is not a map of symbols: it is not UTF-8 text", start->name)
+               : NULL;
 }
 
 hw_error *hw_read_symbol_map(hw_image *image, const char *path) {
     HW_SCOPED(hw_input_close) hw_input input;
-    HW_TRY(hw_input_open(path, &(hw_work){.jobs = 1}, image, &input));
+    HW_TRY(hw_input_open(path, bound_symbol_map, &(hw_work){.jobs = 1}, image, &input));
     image->symbol_map = (const char *)input.bytes;
     image->symbol_map_size = input.size;
     return NULL;

@@ -21,6 +21,7 @@ enum { PATIENCE = 6 };
 #define WATCH_INTERVAL 0.002
 #define SPIN_SECONDS 25e-6
 #define STUCK_SECONDS 0.02
+#define EXIT_SECONDS 1.0
 
 typedef struct tracee {
     int id;
@@ -34,6 +35,8 @@ struct hw_hold {
     hw_hold_history *history;
     double max_pause, began, deadline;
     pthread_t tracer;
+    int tracer_id;
+    bool left_attached; /* some thread will be let go only by the tracer's end */
     sigset_t callers_signals;
     sem_t held, done;
     atomic_bool broken;
@@ -76,12 +79,15 @@ static hw_error *take_thread(hw_hold *hold, int thread) {
         HW_TRY(HW_APPEND(&hold->image->threads, sleeper.thread));
         return HW_APPEND(&hold->sleepers, sleeper);
     }
+    if (!HW_RESERVE(&hold->tracees, 1))
+        return HW_NO_MEMORY;
     if (ptrace(PTRACE_SEIZE, thread, NULL, NULL)) {
         int cause = errno;
         return cause == ESRCH || has_exited(pid, thread) ? NULL : hw_explain_refusal(pid, thread, cause);
     }
     ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-    return HW_APPEND(&hold->tracees, (tracee){.id = thread});
+    hold->tracees.at[hold->tracees.count++] = (tracee){.id = thread};
+    return NULL;
 }
 
 static hw_error *take_new_threads(hw_hold *hold, bool *any) {
@@ -182,10 +188,20 @@ static hw_error *watch(hw_hold *hold) {
 
 /* One that has not stopped cannot be detached, and is let go when the tracer ends. */
 static void let_go(hw_hold *hold) {
+    hold->tracer_id = gettid();
     HW_EACH(thread, &hold->tracees) {
-        if (thread->settled)
-            ptrace(PTRACE_DETACH, thread->id, NULL, (void *)(intptr_t)thread->signal);
+        if (!thread->settled || ptrace(PTRACE_DETACH, thread->id, NULL, (void *)(intptr_t)thread->signal))
+            hold->left_attached = true;
     }
+}
+
+/* A join returns before the kernel has released what the thread traced, and the next hold would be refused.
+ */
+static void await_tracer(hw_hold *hold) {
+    pthread_join(hold->tracer, NULL);
+    for (double until = hw_now() + EXIT_SECONDS;
+         hold->left_attached && !tgkill(getpid(), hold->tracer_id, 0) && hw_now() < until;)
+        hw_sleep(SPIN_SECONDS);
 }
 
 static void *trace(void *argument) {
@@ -235,7 +251,8 @@ static hw_error *start_tracer(hw_hold *hold, void *(*run)(void *)) {
     if (hw_start_thread(&hold->tracer, run, hold))
         return NULL;
     dispose(hold);
-    return hw_fail(HW_ERROR_RESOURCES, "cannot start a thread");
+    return hw_fail(HW_ERROR_RESOURCES,
+                   "cannot start a thread: not enough free memory, or too many processes");
 }
 
 hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *history, hw_hold **out) {
@@ -255,7 +272,7 @@ bool hw_hold_is_broken(const hw_hold *hold) { return hold->broken; }
 
 hw_error *hw_hold_end(hw_hold *hold, bool *intact) {
     sem_post(&hold->done);
-    pthread_join(hold->tracer, NULL);
+    await_tracer(hold);
     hw_error *error = hold->error;
     *intact = !hold->broken;
     dispose(hold);
@@ -272,7 +289,7 @@ static void *glimpse(void *argument) {
         return NULL;
     hold->began = hw_now();
     hold->deadline = hold->began + hold->max_pause;
-    hw_error_free(await_stop(hold, hold->tracees.at));
+    hold->error = hw_only_shortage(await_stop(hold, hold->tracees.at));
     hw_confirm_system_calls(image);
     if (image->threads.count)
         hold->error = hold->look(hold->context, image->threads.at);

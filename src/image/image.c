@@ -42,6 +42,12 @@ void hw_image_release(hw_image *image) {
     *image = (hw_image){0};
 }
 
+bool hw_image_ran_out(const hw_image *image) {
+    bool ran_out = image->arena.failed;
+    HW_EACH(module, &image->modules) { ran_out |= module->out_of_memory; }
+    return ran_out;
+}
+
 hw_error *hw_image_add_segment(hw_image *image, hw_segment segment) {
     if (!HW_RESERVE(&image->segments, 1))
         return HW_NO_MEMORY;
@@ -52,20 +58,34 @@ hw_error *hw_image_add_segment(hw_image *image, hw_segment segment) {
     return NULL;
 }
 
-hw_error *hw_image_replace_segment(hw_image *image, hw_segment segment) {
-    hw_segment tail = {0};
-    size_t kept = 0;
-    HW_EACH(old, &image->segments) {
-        if (old->start < segment.end && old->end > segment.end)
-            tail = (hw_segment){segment.end, old->end, old->bytes + (segment.end - old->start)};
-        if (old->start < segment.start)
-            old->end = hw_min(old->end, segment.start);
-        if (!hw_range_has((hw_range){segment.start, segment.end}, old->start))
-            image->segments.at[kept++] = *old;
+hw_error *hw_image_replace_segments(hw_image *image, const hw_segment *newer, size_t count) {
+    HW_SCOPED_ARRAY __typeof__(image->segments) all = {0};
+    if (!HW_RESERVE(&all, image->segments.count + 2 * count))
+        return HW_NO_MEMORY;
+    uint64_t covered = 0;
+    for (size_t old = 0, i = 0; i <= count; i++) {
+        uint64_t until = i < count ? newer[i].start : UINT64_MAX;
+        for (; old < image->segments.count; old++) {
+            const hw_segment *older = &image->segments.at[old];
+            uint64_t start = hw_max(older->start, covered), end = hw_min(older->end, until);
+            if (start < end)
+                all.at[all.count++] = (hw_segment){start, end, older->bytes + (start - older->start)};
+            if (older->end > until)
+                break;
+        }
+        if (i < count) {
+            all.at[all.count++] = newer[i];
+            covered = newer[i].end;
+        }
     }
-    image->segments.count = kept;
-    HW_TRY(hw_image_add_segment(image, segment));
-    return tail.bytes ? hw_image_add_segment(image, tail) : NULL;
+    free(image->segments.at);
+    image->segments = all;
+    all.at = NULL;
+    return NULL;
+}
+
+hw_error *hw_image_replace_segment(hw_image *image, hw_segment segment) {
+    return hw_image_replace_segments(image, &segment, 1);
 }
 
 hw_error *hw_image_keep(hw_image *image, hw_region *region) {

@@ -60,6 +60,7 @@ typedef struct hw_module {
     struct Elf *elf, *debug_elf;
     hw_blob saved_file, saved_debug_file; /* in a snapshot */
     struct Dwarf_CFI_s *cfi;
+    bool out_of_memory; /* so a look-up in its files may have missed something */
 } hw_module;
 
 typedef struct hw_image {
@@ -98,6 +99,10 @@ typedef struct hw_image {
 
 void hw_image_release(hw_image *image);
 
+/* Look-ups of symbols, lines and unwind rules just find nothing when memory runs out. Ask before an answer
+ * that rests on them is given. */
+bool hw_image_ran_out(const hw_image *image);
+
 static inline const hw_cpu *hw_cpu_of(const hw_image *image) {
     return image->cpu ? image->cpu : &HW_HOST_CPU;
 }
@@ -110,6 +115,9 @@ hw_error *hw_image_add_segment(hw_image *image, hw_segment segment);
 
 /* Takes the place of whatever the image had at those addresses. */
 hw_error *hw_image_replace_segment(hw_image *image, hw_segment segment);
+
+/* The same for several, which are sorted and do not overlap. */
+hw_error *hw_image_replace_segments(hw_image *image, const hw_segment *newer, size_t count);
 
 /* Makes the image responsible for the region, even on failure. */
 hw_error *hw_image_keep(hw_image *image, hw_region *region);

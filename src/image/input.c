@@ -1,8 +1,10 @@
 #include "image/input.h"
 
+#include "base/figures.h"
 #include "base/headroom.h"
 
 #include <archive.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -59,7 +61,7 @@ static ssize_t read_chunk(struct archive *archive, uint8_t *chunk, size_t *size)
     return length;
 }
 
-static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input) {
+static hw_error *unpack(struct archive *archive, hw_input_bound *bound, hw_work *work, hw_input *input) {
     HW_SCOPED_MEMORY uint8_t *chunk = malloc(CHUNK);
     if (!chunk)
         return HW_NO_MEMORY;
@@ -69,10 +71,16 @@ static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input)
     input->fd = out.fd;
     HW_TRY(error);
     ssize_t status;
+    uint64_t most = HW_MAX_UNPACKED;
     do {
         HW_TRY(hw_begin_step(work, "unpacking"));
         size_t size;
         status = read_chunk(archive, chunk, &size);
+        if (!out.size && status > 0)
+            HW_TRY(bound(&(hw_input){input->name, -1, chunk, size}, &most));
+        if (out.size + size > most)
+            return hw_fail(HW_ERROR_TARGET, "cannot unpack %s: it goes on past %s, the most that it can hold",
+                           input->name, hw_size_text(most).text);
         if (!hw_spool_append(&out, chunk, size))
             return spool_failed(input->name);
     } while (status > 0);
@@ -84,16 +92,19 @@ static hw_error *unpack(struct archive *archive, hw_work *work, hw_input *input)
     return ftruncate(out.fd, (off_t)out.size) ? spool_failed(input->name) : NULL;
 }
 
-static hw_error *unpack_if_needed(hw_work *work, hw_input *input, bool is_mappable) {
+static hw_error *unpack_if_needed(hw_input_bound *bound, hw_work *work, hw_input *input, bool is_mappable) {
     HW_SCOPED(release_archive) struct archive *archive = archive_read_new();
     if (!archive)
         return HW_NO_MEMORY;
+    errno = 0;
     archive_read_support_filter_zstd(archive);
     archive_read_support_filter_xz(archive);
     archive_read_support_filter_lz4(archive);
     archive_read_support_filter_gzip(archive);
     archive_read_support_format_raw(archive);
     archive_read_support_format_empty(archive);
+    if (errno == ENOMEM)
+        return HW_NO_MEMORY;
     struct archive_entry *entry;
     int status = archive_read_open_fd(archive, input->fd, 32 * HW_PAGE);
     status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : status;
@@ -102,10 +113,11 @@ static hw_error *unpack_if_needed(hw_work *work, hw_input *input, bool is_mappab
                        status == ARCHIVE_EOF ? "it is empty" : complaint(archive));
     return is_mappable && archive_filter_code(archive, 0) == ARCHIVE_FILTER_NONE
                ? NULL
-               : unpack(archive, work, input);
+               : unpack(archive, bound, work, input);
 }
 
-hw_error *hw_input_open(const char *path, hw_work *work, hw_image *image, hw_input *input) {
+hw_error *hw_input_open(const char *path, hw_input_bound *bound, hw_work *work, hw_image *image,
+                        hw_input *input) {
     bool is_standard = !strcmp(path, "-");
     *input = (hw_input){.name = is_standard ? "standard input" : path,
                         .fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -116,7 +128,7 @@ hw_error *hw_input_open(const char *path, hw_work *work, hw_image *image, hw_inp
     if (!S_ISREG(file.st_mode) && !S_ISFIFO(file.st_mode) && !S_ISSOCK(file.st_mode))
         return hw_fail(HW_ERROR_TARGET, "cannot read %s: it is neither a file nor a pipe", input->name);
     input->size = (uint64_t)file.st_size;
-    HW_TRY(unpack_if_needed(work, input, S_ISREG(file.st_mode) && !lseek(input->fd, 0, SEEK_CUR)));
+    HW_TRY(unpack_if_needed(bound, work, input, S_ISREG(file.st_mode) && !lseek(input->fd, 0, SEEK_CUR)));
     return hw_input_map(input, image);
 }
 

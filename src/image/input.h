@@ -11,9 +11,16 @@ typedef struct hw_input {
     uint64_t size;
 } hw_input;
 
+/* Above any core that a machine could write. */
+#define HW_MAX_UNPACKED ((uint64_t)2000 * 1000 * 1000 * 1000)
+
+/* Given the start of what is being unpacked, refuses it or lowers the most that it may come to. */
+typedef hw_error *hw_input_bound(const hw_input *start, uint64_t *most);
+
 /* "-" is standard input. Of a compressed file that is cut short, this gives the part that is there.
  * Close it whether or not this fails. */
-hw_error *hw_input_open(const char *path, hw_work *work, hw_image *image, hw_input *input);
+hw_error *hw_input_open(const char *path, hw_input_bound *bound, hw_work *work, hw_image *image,
+                        hw_input *input);
 void hw_input_close(hw_input *input);
 
 /* For one that has all but its bytes. */

@@ -2,11 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "image/access.h"
 #include "image/copy.h"
 #include "image/module.h"
-
-#include <errno.h>
 
 /* Collections that follow one another this closely leave no gap to wait for. */
 enum { FUTILE_COLLECTIONS = 3 };
@@ -33,6 +30,7 @@ hw_error *hw_plan_add(hw_plan *plan, const hw_image *image, uint64_t start, uint
 
 hw_error *hw_live_survey(const hw_process *process, hw_image *image) {
     *image = (hw_image){.pid = process->pid, .process = process, .program = "?"};
+    image->root = hw_arena_format(&image->arena, "/proc/%d/root", hw_process_entry(process));
     HW_TRY(hw_process_mappings(process, image));
     HW_TRY(hw_find_modules(image));
     HW_EACH(module, &image->modules) {
@@ -87,9 +85,7 @@ static hw_error *await_gap(capture *state) {
     double began = hw_now();
     while (must_wait(state, state->dialogue->moment(state->dialogue->runtime))) {
         double waited = hw_now() - began;
-        char byte;
-        if (!hw_image_read(state->image, state->image->modules.at[0].range.start, &byte, 1))
-            return hw_explain_refusal(state->image->pid, state->image->pid, ESRCH);
+        HW_TRY(hw_process_check(state->image->process));
         if (waited > FUTILE_SECONDS)
             HW_TRY(hw_begin_step(state->work, "waiting for a collection to end"));
         hw_sleep(waited < 0.01 ? 20e-6 : 200e-6);
@@ -99,7 +95,6 @@ static hw_error *await_gap(capture *state) {
 
 static hw_error *make_plan(capture *state) {
     state->plan.windows.count = state->plan.ranges.count = 0;
-    HW_TRY(hw_process_mappings(state->image->process, state->image));
     hw_error *error = state->dialogue->plan(state->dialogue->runtime, &state->plan);
     hw_ranges_merge(&state->plan.ranges);
     return error;
@@ -110,6 +105,7 @@ static hw_error *prepare(capture *state) {
         return hw_fail(HW_ERROR_RESOURCES,
                        "the heap of process %d grows faster than room can be made for a copy",
                        state->image->pid);
+    HW_TRY(hw_process_mappings(state->image->process, state->image));
     hw_error_free(make_plan(state));
     HW_TRY(hw_copy_prepare(&state->copy, &state->plan));
     state->prepared = true;
@@ -117,6 +113,7 @@ static hw_error *prepare(capture *state) {
 }
 
 static hw_error *copy_if_usable(capture *state, const hw_hold *hold, bool *copied) {
+    HW_TRY(hw_process_check(state->image->process));
     hw_moment moment = state->dialogue->moment(state->dialogue->runtime);
     if (must_wait(state, moment))
         return NULL;
@@ -127,6 +124,7 @@ static hw_error *copy_if_usable(capture *state, const hw_hold *hold, bool *copie
         state->awkward_moments++ < AWKWARD_RETRIES)
         return NULL;
 
+    HW_TRY(hw_process_mappings(state->image->process, state->image));
     HW_TRY(make_plan(state));
     hw_readiness readiness;
     HW_TRY(hw_copy_readiness(&state->copy, &state->plan, &readiness));
@@ -163,7 +161,7 @@ static bool is_stopped(int pid, uint64_t *resident) {
 hw_error *hw_live_capture(hw_image *image, hw_work *work, const hw_dialogue *dialogue,
                           const hw_limits *given) {
     hw_limits limits = *given;
-    if (is_stopped(image->pid, &image->resident))
+    if (is_stopped(hw_process_entry(image->process), &image->resident))
         limits.max_wait = 0;
     HW_SCOPED(release_capture)
     capture state = {.image = image,

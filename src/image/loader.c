@@ -1,5 +1,6 @@
 #include "image/loader.h"
 
+#include "image/dump.h"
 #include "image/module.h"
 
 #include <link.h>
@@ -13,7 +14,8 @@ typedef struct walk {
 } walk;
 
 static hw_error *keep(const walk *self, uint64_t start, uint64_t size) {
-    for (uint64_t page = hw_round_down(start, HW_PAGE); page < start + size; page += HW_PAGE) {
+    for (uint64_t page = hw_round_down(start, HW_PAGE); page < hw_min(start, HW_USER_END) + size;
+         page += HW_PAGE) {
         if (self->process && !hw_segment_at(self->image, page) && hw_mapping_at(self->image, page)) {
             uint8_t *bytes = hw_arena_allocate(&self->image->arena, HW_PAGE, 1);
             if (bytes && hw_process_read(self->process, page, bytes, HW_PAGE))
@@ -22,7 +24,7 @@ static hw_error *keep(const walk *self, uint64_t start, uint64_t size) {
         if (hw_segment_at(self->image, page))
             HW_TRY(HW_APPEND(self->pages, (hw_range){page, page + HW_PAGE}));
     }
-    return NULL;
+    return self->image->arena.failed ? HW_NO_MEMORY : NULL;
 }
 
 static uint64_t first_library(const hw_image *image, const hw_module *module) {

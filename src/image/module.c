@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+enum { MAX_MODULES = 1 << 14 };
+
 bool hw_read_headers(const hw_image *image, uint64_t start, hw_headers *headers) {
     Elf64_Ehdr header;
     if (!hw_image_read(image, start, &header, sizeof header) ||
@@ -50,6 +52,13 @@ static bool has_code(const hw_image *image, const hw_module *module, const hw_ma
     return false;
 }
 
+hw_error *hw_add_module(hw_image *image, hw_module module) {
+    if (image->modules.count == MAX_MODULES)
+        return hw_fail(HW_ERROR_RESOURCES, "the program has more than %d libraries, which is the limit",
+                       MAX_MODULES);
+    return HW_APPEND(&image->modules, module);
+}
+
 hw_error *hw_find_modules(hw_image *image) {
     uint64_t covered = 0;
     HW_EACH(mapping, &image->mappings) {
@@ -58,7 +67,7 @@ hw_error *hw_find_modules(hw_image *image) {
             mapping->start < covered || !hw_module_layout(image, mapping->start, &module) ||
             !has_code(image, &module, mapping))
             continue;
-        HW_TRY(HW_APPEND(&image->modules, module));
+        HW_TRY(hw_add_module(image, module));
         covered = module.range.end;
     }
     return NULL;
@@ -83,9 +92,18 @@ hw_error *hw_module_map(hw_image *image, const hw_module *module, const hw_mappi
     return hw_image_keep(image, &(hw_region){.bytes = bytes, .size = size});
 }
 
+struct Elf *hw_module_open_elf(hw_module *module, int fd) {
+    errno = 0;
+    Elf *elf = elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    /* libelf copies the section headers on first use, which would be here, there and everywhere. */
+    elf64_getshdr(elf_getscn(elf, 1));
+    hw_module_note_shortage(module);
+    return elf;
+}
+
 struct Elf *hw_module_elf(hw_module *module) {
-    if (!module->elf && module->fd >= 0 && elf_version(EV_CURRENT) != EV_NONE)
-        module->elf = elf_begin(module->fd, ELF_C_READ_MMAP, NULL);
+    if (!module->elf && module->fd >= 0)
+        module->elf = hw_module_open_elf(module, module->fd);
     return module->elf;
 }
 
@@ -94,6 +112,7 @@ void hw_module_release(hw_module *module) {
     elf_end(module->elf);
     elf_end(module->debug_elf);
     hw_release_fd(&module->fd);
+    module->fd = -1;
     module->cfi = NULL;
     module->elf = module->debug_elf = NULL;
     module->saved_file = module->saved_debug_file = (hw_blob){0};

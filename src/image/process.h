@@ -8,20 +8,32 @@
 
 typedef struct hw_process {
     int pid;
+    int stand_in; /* the thread that it is read through, if its first has exited; else 0 */
     int memory_fd, page_map_fd;
     bool through_file; /* process_vm_readv is denied, as some sandboxes do */
 } hw_process;
 
-/* The one process that runs the program `name`. */
+/* Whether `name` is a number, and so neither a program nor a file. */
+bool hw_is_pid(const char *name);
+
+/* `name` is a pid, or a program that just one process runs. */
 hw_error *hw_find_process(const char *name, int *pid);
 
 /* A thread's id stands for its process. Close it whether or not this fails. */
 hw_error *hw_process_open(int pid, hw_process *process);
 void hw_process_close(hw_process *process);
 
+/* The entry in /proc that shows its memory and its files. */
+static inline int hw_process_entry(const hw_process *process) {
+    return process->stand_in ? process->stand_in : process->pid;
+}
+
+/* Fails once the program that was opened is gone: by an exit, whoever has the pid now, or by an exec. */
+hw_error *hw_process_check(const hw_process *process);
+
 bool hw_process_read(const hw_process *process, uint64_t address, void *out, uint64_t size);
 
-/* Copies each remote piece to its local twin, passing over those that cannot be read. */
+/* Copies each remote piece to its local twin, passing over the pages that cannot be read. */
 hw_error *hw_process_gather(const hw_process *process, const struct iovec *local, const struct iovec *remote,
                             size_t count);
 

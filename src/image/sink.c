@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -26,25 +27,50 @@ static int make_temporary(hw_sink *sink) {
     return fd;
 }
 
-static int open_file(hw_sink *sink, const char *path) {
-    struct stat file;
-    if (!stat(path, &file) && !S_ISREG(file.st_mode))
-        return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+/* Behind /dev/stderr there may be a log, which is to be added to and not replaced. */
+static int standard_stream(const char *path, const struct stat *file) {
+    struct stat stream;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !strncmp(path, "/dev/", strlen("/dev/")); fd++)
+        if (!fstat(fd, &stream) && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino)
+            return fd;
+    return -1;
+}
+
+static int open_unnamed(hw_sink *sink, const char *path, mode_t mode) {
     /* A link stays, and its file is replaced. */
     HW_SCOPED_MEMORY char *real = realpath(path, NULL);
+    if (!real && errno != ENOENT)
+        return -1;
     sink->path = hw_arena_string(&sink->arena, real ? real : path);
     HW_SCOPED_MEMORY char *copy = strdup(sink->path);
-    int fd = copy && !sink->arena.failed ? open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
-    /* Some file systems have no unnamed files. */
+    if (!copy || sink->arena.failed)
+        return -1;
+    /* Only through /proc can an unnamed file be given a name, and some file systems have no such files. */
+    if (access("/proc/self/fd", F_OK))
+        return make_temporary(sink);
+    int fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     return fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR) ? make_temporary(sink) : fd;
 }
 
-hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink) {
+static hw_error *open_path(const char *path, bool is_public, hw_sink *sink) {
     bool is_standard = !strcmp(path, "-");
     *sink = (hw_sink){.name = is_standard ? "standard output" : path};
-    sink->fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_file(sink, path);
-    if (sink->fd < 0)
-        return cannot_write(sink);
+    struct stat older;
+    bool exists = !is_standard && !stat(path, &older);
+    int stream = is_standard ? STDOUT_FILENO : exists ? standard_stream(path, &older) : -1;
+    if (stream >= 0)
+        sink->fd = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    else if (exists && !S_ISREG(older.st_mode))
+        sink->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    else if ((sink->fd = open_unnamed(sink, path, is_public ? 0666 : 0600)) >= 0 && is_public && exists)
+        fchmod(sink->fd, older.st_mode & 0666);
+    return sink->fd < 0 ? cannot_write(sink) : NULL;
+}
+
+hw_error *hw_sink_open_public(const char *path, hw_sink *sink) { return open_path(path, true, sink); }
+
+hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink) {
+    HW_TRY(open_path(path, false, sink));
     if (isatty(sink->fd))
         return hw_fail(HW_ERROR_USAGE,
                        "%s is a terminal; redirect it, and leave out -t from ssh, docker or kubectl",
@@ -104,20 +130,13 @@ hw_error *hw_sink_write(hw_sink *sink, const void *bytes, uint64_t size) {
                             : write_all(sink, bytes, size);
 }
 
-static bool link_as(hw_sink *sink, const char *path) {
-    return !linkat(AT_FDCWD, hw_arena_format(&sink->arena, "/proc/self/fd/%d", sink->fd), AT_FDCWD, path,
-                   AT_SYMLINK_FOLLOW);
+static bool link_as(const hw_sink *sink, const char *path) {
+    char own[32];
+    snprintf(own, sizeof own, "/proc/self/fd/%d", sink->fd);
+    return !linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
-hw_error *hw_sink_commit(hw_sink *sink) {
-    if (sink->compressor)
-        HW_TRY(write_compressed(sink, NULL, 0, ZSTD_e_end));
-    if (!sink->path || (!sink->temporary && link_as(sink, sink->path)))
-        return NULL;
-    /* An older file gives way only to one that is on the disk. A network's disk says only now if it is full.
-     */
-    if (fdatasync(sink->fd))
-        return cannot_write(sink);
+static hw_error *replace_older(hw_sink *sink) {
     if (!sink->temporary) {
         HW_SCOPED_FD int placeholder = make_temporary(sink);
         if (placeholder < 0 || unlink(sink->temporary) || !link_as(sink, sink->temporary))
@@ -127,6 +146,24 @@ hw_error *hw_sink_commit(hw_sink *sink) {
         return cannot_write(sink);
     sink->temporary = NULL;
     return NULL;
+}
+
+hw_error *hw_sink_commit(hw_sink *sink) {
+    if (sink->compressor)
+        HW_TRY(write_compressed(sink, NULL, 0, ZSTD_e_end));
+    ZSTD_freeCCtx(HW_TAKE(sink->compressor)); /* its threads would take a signal */
+    if (!sink->path || (!sink->temporary && link_as(sink, sink->path)))
+        return NULL;
+    /* An older file gives way only to one that is on the disk. NFS says only now if it is full. */
+    if (fdatasync(sink->fd))
+        return cannot_write(sink);
+    /* Ctrl-C waits while the file has its temporary name. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    hw_error *error = replace_older(sink);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
 }
 
 void hw_sink_close(hw_sink *sink) {

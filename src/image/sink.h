@@ -1,4 +1,4 @@
-/* Where a snapshot or an export goes: a private file that appears whole or not at all, or a stream. */
+/* Where a snapshot, an export or a report goes: a file that appears whole or not at all, or a stream. */
 #ifndef HW_IMAGE_SINK_H
 #define HW_IMAGE_SINK_H
 
@@ -19,8 +19,13 @@ typedef struct hw_sink {
 /* Says whether it could be opened, and changes nothing. */
 hw_error *hw_sink_check(const char *path);
 
-/* "-" is standard output. Close it whether or not this fails. */
+/* A file is private. "-" is standard output. Close it whether or not this fails. */
 hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *sink);
+
+/* The same for what holds no secrets. A file gets the permissions of the one that it replaces, or else the
+ * usual ones, and a terminal will do. */
+hw_error *hw_sink_open_public(const char *path, hw_sink *sink);
+
 hw_error *hw_sink_write(hw_sink *sink, const void *bytes, uint64_t size);
 
 /* Until this succeeds, nothing has changed at the path. */

@@ -29,7 +29,8 @@ static bool read_switches(int pid, int thread, uint64_t *switches) {
     char state = hw_status_state(status);
     *switches = hw_field_number(status, "voluntary_ctxt_switches:") +
                 hw_field_number(status, "nonvoluntary_ctxt_switches:");
-    return state == 'S' || state == 'D';
+    /* The counts come last, after a list of groups that may be of any length. */
+    return (state == 'S' || state == 'D') && *switches;
 }
 
 static bool is_socket(int pid, uint64_t fd) {

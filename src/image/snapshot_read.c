@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/figures.h"
 #include "image/extents.h"
+#include "image/module.h"
 
 #include <inttypes.h>
 #include <libelf.h>
@@ -118,20 +119,22 @@ static hw_error *read_mappings(const reader *self) {
 }
 
 /* libelf writes to what it is given, so it gets a view of its own. */
-static hw_error *take_file(const reader *self, hw_cursor *note, hw_blob *file, Elf **elf) {
+static hw_error *take_file(const reader *self, hw_cursor *note, uint64_t *room, hw_blob *file, Elf **elf) {
     uint64_t offset = hw_cursor_u64(note), size = hw_cursor_u64(note);
     *file = (hw_blob){hw_input_at(self->input, offset, size), size};
     if (!size)
         return NULL;
-    if (!file->bytes || offset % HW_PAGE)
+    if (!file->bytes || offset % HW_PAGE || size > *room)
         return damaged(self, "a module's file lies outside it");
+    *room -= size;
     char *view =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, self->input->fd, (off_t)offset);
     if (view == MAP_FAILED)
         return hw_fail(HW_ERROR_RESOURCES, "cannot map %s: %m", self->input->name);
     HW_TRY(hw_image_keep(self->image, &(hw_region){.bytes = view, .size = size}));
+    errno = 0;
     *elf = elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_memory(view, size);
-    return NULL;
+    return !*elf && errno == ENOMEM ? HW_NO_MEMORY : NULL;
 }
 
 static bool is_part_of(hw_range part, hw_range whole) {
@@ -141,16 +144,16 @@ static bool is_part_of(hw_range part, hw_range whole) {
 
 static hw_error *read_modules(const reader *self) {
     hw_image *image = self->image;
-    uint64_t covered = 0;
+    uint64_t covered = 0, room = self->input->size; /* no two share a file */
     for (hw_cursor note = note_of(self->dump, HW_NOTE_MODULES); hw_cursor_left(&note);) {
-        HW_TRY(HW_APPEND(&image->modules, (hw_module){.range = take_range(&note), .fd = -1}));
+        HW_TRY(hw_add_module(image, (hw_module){.range = take_range(&note), .fd = -1}));
         hw_module *module = &image->modules.at[image->modules.count - 1];
         module->bias = hw_cursor_u64(&note);
         module->data = take_range(&note);
         module->zeroed = take_range(&note);
         module->is_executable = hw_cursor_u64(&note) & HW_MODULE_EXECUTABLE;
-        HW_TRY(take_file(self, &note, &module->saved_file, &module->elf));
-        HW_TRY(take_file(self, &note, &module->saved_debug_file, &module->debug_elf));
+        HW_TRY(take_file(self, &note, &room, &module->saved_file, &module->elf));
+        HW_TRY(take_file(self, &note, &room, &module->saved_debug_file, &module->debug_elf));
         module->path = take_string(&note);
         take_string(&note); /* the build id, which its headers have too */
         if (note.overrun || !module->path || *module->path != '/' || !follows(module->range, &covered) ||
@@ -161,7 +164,7 @@ static hw_error *read_modules(const reader *self) {
 }
 
 static hw_error *read_ranges(const reader *self, hw_snapshot_note type, hw_ranges *ranges) {
-    uint64_t covered = ranges->count = 0;
+    uint64_t covered = 0;
     for (hw_cursor note = note_of(self->dump, type); hw_cursor_left(&note);) {
         hw_range range = take_range(&note);
         if (!follows(range, &covered))
@@ -171,6 +174,14 @@ static hw_error *read_ranges(const reader *self, hw_snapshot_note type, hw_range
     return NULL;
 }
 
+/* The segments have more: the modules, and zeros in small gaps. */
+static hw_error *read_captured(const reader *self) {
+    HW_SCOPED_ARRAY hw_ranges listed = {0}, held = self->image->captured;
+    self->image->captured = (hw_ranges){0};
+    HW_TRY(read_ranges(self, HW_NOTE_CAPTURED, &listed));
+    return hw_ranges_intersect(&listed, &held, &self->image->captured);
+}
+
 hw_error *hw_snapshot_read(const hw_input *input, const hw_dump *dump, hw_work *work, hw_image *image) {
     const reader self = {input, dump, image};
     image->from_snapshot = true;
@@ -178,7 +189,7 @@ hw_error *hw_snapshot_read(const hw_input *input, const hw_dump *dump, hw_work *
     HW_TRY(verify(&self, work));
     HW_TRY(read_mappings(&self));
     HW_TRY(read_modules(&self));
-    HW_TRY(read_ranges(&self, HW_NOTE_CAPTURED, &image->captured));
+    HW_TRY(read_captured(&self));
     HW_TRY(read_ranges(&self, HW_NOTE_RESIDENT, &image->resident_pages));
     hw_cursor note = note_of(dump, HW_NOTE_THREADS);
     HW_EACH(thread, &image->threads) {

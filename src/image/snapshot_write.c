@@ -206,7 +206,9 @@ static hw_error *add_headers(layout *self, const hw_ranges *captured) {
     fseek(out, 0, SEEK_SET);
     put_headers(self, out, notes_at, notes_size, body_at);
     hw_write_notes(out, self->image, self->modules, captured);
-    if (fclose(out) || self->headers_size != notes_at + notes_size || self->image->arena.failed)
+    bool failed = ferror(out);
+    if (fclose(out) || failed || !self->headers || self->headers_size != notes_at + notes_size ||
+        hw_image_ran_out(self->image))
         return HW_NO_MEMORY;
     HW_TRY(hw_extents_add(&self->whole, self->headers, self->headers_size));
     return hw_extents_add(&self->whole, NULL, body_at - self->headers_size);

@@ -6,9 +6,15 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <setjmp.h>
 
 /* A linker gives the code that it has discarded addresses from 0 on. */
 enum { LOWEST_CODE = 256 };
+
+/* When its own pool cannot grow, libdw calls a function that must not return. Its default ends the process.
+ */
+static _Thread_local jmp_buf shortage;
+static __attribute__((noreturn)) void give_up(void) { longjmp(shortage, 1); }
 
 static Dwarf *dwarf_of(hw_image *image, hw_module *module, hw_module_lookups *lookups) {
     if (lookups->has_opened_dwarf)
@@ -19,9 +25,13 @@ static Dwarf *dwarf_of(hw_image *image, hw_module *module, hw_module_lookups *lo
     if (!hw_elf_has_dwarf(elf))
         return NULL;
     Dwarf_Aranges *ranges;
+    errno = 0;
     lookups->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (lookups->dwarf)
+        dwarf_new_oom_handler(lookups->dwarf, give_up);
     if (lookups->dwarf && !dwarf_getaranges(lookups->dwarf, &ranges, NULL))
         return lookups->dwarf;
+    hw_module_note_shortage(module);
     dwarf_end(HW_TAKE(lookups->dwarf));
     lookups->complaint = hw_arena_format(&image->arena, "The DWARF of %s is damaged, and was passed over.",
                                          hw_arena_escaped(&image->arena, module->path, strlen(module->path)));
@@ -62,6 +72,7 @@ static hw_error *index_unit(Dwarf_Die *top, hw_debug_unit *unit) {
     return hw_sort_pairs(&unit->procedures);
 }
 
+/* NULL if memory has run out. */
 static const hw_debug_unit *unit_of(hw_module_lookups *lookups, Dwarf_Die *top) {
     uint64_t index = lookups->units.count;
     if (hw_map_get(&lookups->unit_indexes, dwarf_dieoffset(top), &index))
@@ -93,9 +104,8 @@ static void find_line(Dwarf_Die *top, uint64_t procedure_start, uint64_t address
     source->column = column > 0 ? (unsigned)column : 0;
 }
 
-bool hw_source_at(hw_image *image, uint64_t address, hw_source *source) {
-    hw_module *module = hw_module_at(image, address);
-    hw_module_lookups *lookups = module ? hw_lookups_of(image, module) : NULL;
+static bool find_source(hw_image *image, hw_module *module, uint64_t address, hw_source *source) {
+    hw_module_lookups *lookups = hw_lookups_of(image, module);
     Dwarf *dwarf = lookups ? dwarf_of(image, module, lookups) : NULL;
     if (!dwarf)
         return false;
@@ -109,10 +119,25 @@ bool hw_source_at(hw_image *image, uint64_t address, hw_source *source) {
         start < LOWEST_CODE || !dwarf_offdie(dwarf, offset, &top))
         return false;
     const hw_debug_unit *unit = unit_of(lookups, &top);
+    module->out_of_memory |= !unit;
     size_t after = unit ? HW_COUNT_BELOW(&unit->procedures, address + 1) : 0;
     if (!after || !dwarf_offdie(dwarf, unit->procedures.at[after - 1].value, &procedure))
         return false;
     *source = (hw_source){.procedure = string_of(&procedure, DW_AT_name), .unit_symbol = unit->linkage_name};
     find_line(&top, unit->procedures.at[after - 1].key, address, source);
     return true;
+}
+
+bool hw_source_at(hw_image *image, uint64_t address, hw_source *source) {
+    hw_module *volatile module = hw_module_at(image, address);
+    if (!module || module->out_of_memory)
+        return false;
+    if (setjmp(shortage)) {
+        module->out_of_memory = true;
+        return false;
+    }
+    errno = 0;
+    bool found = find_source(image, module, address, source);
+    hw_module_note_shortage(module);
+    return found;
 }

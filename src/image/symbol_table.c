@@ -10,10 +10,17 @@ enum { SEARCHES_BEFORE_INDEX = 8 };
 enum { MAX_NESTED = 16 };
 enum { BUCKETS = 4096 };
 
+/* A table of half a million symbols is asked for a few dozen. So one pass only chains the entries of each
+ * bucket of addresses, and a bucket is sorted when it is first looked at. */
+typedef struct bucket {
+    uint32_t chain; /* the successor of an entry's index; 0 at the end, and once they are in `sorted` */
+    uint32_t first, count;
+} bucket;
+
 struct hw_address_index {
-    uint32_t starts[BUCKETS + 2];
-    bool is_sorted[BUCKETS];
-    uint32_t order[];
+    bucket buckets[BUCKETS];
+    uint32_t *sorted, sorted_count;
+    uint32_t chains[]; /* by entry */
 };
 
 static Elf_Data *section_data(Elf_Scn *section) {
@@ -66,12 +73,15 @@ hw_error *hw_symbol_table_from_map(hw_symbol_table *table, const char *map, size
         return HW_NO_MEMORY;
     if (size)
         memcpy(strings, map, size);
+    if (!strncmp(line, "\xff\xfe", 2) || !strncmp(line, "\xfe\xff", 2))
+        return hw_fail(HW_ERROR_TARGET, "%s is in UTF-16; save it as UTF-8", path);
     if (!strncmp(line, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK - 1))
         line += sizeof BYTE_ORDER_MARK - 1;
 
     HW_SCOPED_ARRAY HW_ARRAY(Elf64_Sym) entries = {0};
     for (size_t number = 1; line < end; number++) {
-        char *stop = strchrnul(line, '\n');
+        char *stop = line + strcspn(line, "\r\n");
+        stop += stop[0] == '\r' && stop[1] == '\n';
         bool is_text = *stop || stop == end;
         *stop = '\0';
         char *text = trimmed(line);
@@ -160,24 +170,22 @@ static size_t bucket_of(const hw_symbol_table *table, uint64_t address) {
                : hw_min((address - table->span.start) >> table->bucket_shift, BUCKETS - 1);
 }
 
-/* A table of half a million symbols is asked for a few dozen, so it is only dealt into buckets here. */
 static bool index_addresses(hw_symbol_table *table) {
-    struct hw_address_index *index =
-        table->count < UINT32_MAX ? calloc(1, sizeof *index + table->count * sizeof *index->order) : NULL;
+    if (table->by_address || !table->count || table->count >= UINT32_MAX)
+        return table->by_address;
+    struct hw_address_index *index = calloc(1, sizeof *index + 2 * table->count * sizeof(uint32_t));
+    *table->out_of_memory |= !index;
     if (!(table->by_address = index))
         return false;
+    index->sorted = index->chains + table->count;
     while ((table->span.end - table->span.start) >> table->bucket_shift >= BUCKETS)
         table->bucket_shift++;
-    hw_symbol symbol;
-    for (size_t i = 0; i < table->count; i++)
-        if (hw_symbol_table_get(table, i, &symbol))
-            index->starts[bucket_of(table, symbol.address) + 2]++;
-    for (size_t bucket = 2; bucket < BUCKETS + 2; bucket++)
-        index->starts[bucket] += index->starts[bucket - 1];
-    for (uint32_t i = 0; i < table->count; i++)
-        if (hw_symbol_table_get(table, i, &symbol) &&
-            index->starts[bucket_of(table, symbol.address) + 1] < table->count)
-            index->order[index->starts[bucket_of(table, symbol.address) + 1]++] = i;
+    const hw_symbol_table fixed = *table;
+    for (uint32_t i = 0; i < fixed.count; i++) {
+        bucket *own = &index->buckets[bucket_of(&fixed, address_of(&fixed, i))];
+        index->chains[i] = own->chain;
+        own->chain = i + 1;
+    }
     return true;
 }
 
@@ -186,49 +194,71 @@ static int compare_addresses(const void *a, const void *b, void *table) {
     return order ? order : hw_compare(hw_load32(a), hw_load32(b));
 }
 
-static void sort_bucket(hw_symbol_table *table, size_t bucket) {
+static const bucket *sorted_bucket(hw_symbol_table *table, size_t number) {
     struct hw_address_index *index = table->by_address;
-    if (!index->is_sorted[bucket])
-        qsort_r(index->order + index->starts[bucket], index->starts[bucket + 1] - index->starts[bucket],
-                sizeof *index->order, compare_addresses, table);
-    index->is_sorted[bucket] = true;
+    bucket *own = &index->buckets[number];
+    if (!own->chain)
+        return own;
+    own->first = index->sorted_count;
+    for (hw_symbol symbol; own->chain; own->chain = index->chains[own->chain - 1])
+        if (hw_symbol_table_get(table, own->chain - 1, &symbol))
+            index->sorted[own->first + own->count++] = own->chain - 1;
+    index->sorted_count += own->count;
+    qsort_r(index->sorted + own->first, own->count, sizeof *index->sorted, compare_addresses, table);
+    return own;
 }
 
-/* By its rank in order of address. */
-static bool get_ranked(hw_symbol_table *table, size_t rank, hw_symbol *symbol) {
-    const struct hw_address_index *index = table->by_address;
-    if (rank >= index->starts[BUCKETS])
-        return false;
-    sort_bucket(table, bucket_of(table, address_of(table, index->order[rank])));
-    return hw_symbol_table_get(table, index->order[rank], symbol);
-}
+/* Between two symbols, in order of address. */
+typedef struct position {
+    size_t bucket, rank;
+} position;
 
-static size_t count_up_to(hw_symbol_table *table, uint64_t address) {
-    if (!table->count || (!table->by_address && !index_addresses(table)))
-        return 0;
-    const struct hw_address_index *index = table->by_address;
-    size_t bucket = bucket_of(table, address), low = index->starts[bucket];
-    sort_bucket(table, bucket);
-    for (size_t high = index->starts[bucket + 1]; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (address_of(table, index->order[middle]) <= address)
-            low = middle + 1;
+/* After all that start at or before `address`. */
+static position position_of(hw_symbol_table *table, uint64_t address) {
+    position at = {bucket_of(table, address), 0};
+    const bucket *own = sorted_bucket(table, at.bucket);
+    for (size_t high = own->count; at.rank < high;) {
+        size_t middle = at.rank + (high - at.rank) / 2;
+        if (address_of(table, table->by_address->sorted[own->first + middle]) <= address)
+            at.rank = middle + 1;
         else
             high = middle;
     }
-    return low;
+    return at;
+}
+
+static bool symbol_after(hw_symbol_table *table, position at, hw_symbol *symbol) {
+    for (; at.bucket < BUCKETS; at = (position){at.bucket + 1, 0}) {
+        const bucket *own = sorted_bucket(table, at.bucket);
+        if (at.rank < own->count)
+            return hw_symbol_table_get(table, table->by_address->sorted[own->first + at.rank], symbol);
+    }
+    return false;
+}
+
+static bool step_back(hw_symbol_table *table, position *at, hw_symbol *symbol) {
+    while (!at->rank && at->bucket)
+        at->rank = sorted_bucket(table, --at->bucket)->count;
+    if (!at->rank)
+        return false;
+    at->rank--;
+    return symbol_after(table, *at, symbol);
 }
 
 bool hw_symbol_table_around(hw_symbol_table *table, uint64_t address, hw_symbol around[2]) {
-    size_t after = count_up_to(table, address);
-    return after && get_ranked(table, after - 1, &around[0]) && get_ranked(table, after, &around[1]);
+    if (!index_addresses(table))
+        return false;
+    position at = position_of(table, address);
+    return symbol_after(table, at, &around[1]) && step_back(table, &at, &around[0]);
 }
 
 bool hw_symbol_table_at(hw_symbol_table *table, uint64_t address, hw_symbol *symbol) {
-    size_t after = count_up_to(table, address);
+    if (!index_addresses(table))
+        return false;
+    position at = position_of(table, address);
     hw_symbol found;
-    for (size_t back = 1; back <= hw_min(after, MAX_NESTED); back++)
-        if (get_ranked(table, after - back, &found) && address - found.address < hw_max(found.size, 1)) {
+    for (int back = 0; back < MAX_NESTED && step_back(table, &at, &found); back++)
+        if (address - found.address < hw_max(found.size, 1)) {
             *symbol = found;
             return true;
         }

@@ -15,6 +15,8 @@ typedef struct hw_symbol_table {
     uint64_t bias;
     hw_range span; /* where most of the symbols lie */
 
+    bool *out_of_memory; /* is set if a search by address could not be made */
+
     struct hw_address_index *by_address;
     unsigned bucket_shift;
     hw_map by_name;

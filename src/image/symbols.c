@@ -18,7 +18,10 @@ static hw_symbols *symbols_of(hw_image *image) {
     hw_symbols *symbols = image->symbols;
     while (symbols && symbols->modules.count < image->modules.count)
         if (HW_APPEND(&symbols->modules, (hw_module_lookups){0}))
-            return NULL;
+            symbols = NULL;
+    image->arena.failed |= !symbols;
+    if (symbols)
+        symbols->map.out_of_memory = &image->arena.failed;
     return symbols;
 }
 
@@ -60,6 +63,7 @@ static hw_symbol_table *table_of(hw_image *image, hw_module *module) {
         !hw_symbol_table_from_elf(table, hw_module_debug_elf(image, module), SHT_SYMTAB))
         hw_symbol_table_from_elf(table, hw_module_elf(module), SHT_DYNSYM);
     lookups->has_read_symbols = true;
+    table->out_of_memory = &module->out_of_memory;
     table->bias = module->bias;
     table->span = module->range;
     return table;

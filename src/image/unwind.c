@@ -10,12 +10,14 @@ enum { MAX_CACHED = 1 << 16 };
 
 static Dwarf_Frame *rules_at(const hw_image *image, uint64_t pc) {
     hw_module *module = hw_module_at(image, pc);
-    if (module && !module->cfi && hw_module_elf(module))
-        module->cfi = dwarf_getcfi_elf(module->elf);
-    Dwarf_Frame *rules = NULL;
-    if (!module || !module->cfi || dwarf_cfi_addrframe(module->cfi, pc - module->bias, &rules))
+    if (!module || !hw_module_elf(module))
         return NULL;
-    return rules;
+    errno = 0;
+    module->cfi = module->cfi ? module->cfi : dwarf_getcfi_elf(module->elf);
+    Dwarf_Frame *rules = NULL;
+    bool found = module->cfi && !dwarf_cfi_addrframe(module->cfi, pc - module->bias, &rules);
+    hw_module_note_shortage(module);
+    return found ? rules : NULL;
 }
 
 /* Knows the forms that compilers and signal trampolines use: a base, then offsets and loads. A rule for a
@@ -96,12 +98,15 @@ static hw_unwound apply(const hw_image *image, Dwarf_Frame *rules, hw_registers 
 }
 
 hw_unwound hw_unwind(hw_unwinder *cache, const hw_image *image, hw_registers *registers, bool innermost) {
-    uint64_t pc = registers->value[HW_PC] - !innermost, cached;
-    if (cache && hw_map_get(&cache->rules, pc, &cached))
-        return apply(image, (Dwarf_Frame *)(uintptr_t)cached, registers);
-    Dwarf_Frame *rules = rules_at(image, pc);
+    uint64_t pc = registers->value[HW_PC] - !innermost, cached = 0;
+    bool is_cached = cache && hw_map_get(&cache->rules, pc, &cached);
+    Dwarf_Frame *rules = is_cached ? (Dwarf_Frame *)(uintptr_t)cached : rules_at(image, pc);
+    errno = 0;
     hw_unwound result = apply(image, rules, registers);
-    if (!cache || cache->rules.count >= MAX_CACHED || hw_map_put(&cache->rules, pc, (uintptr_t)rules))
+    if (rules && errno)
+        hw_module_note_shortage(hw_module_at(image, pc));
+    if (!is_cached &&
+        (!cache || cache->rules.count >= MAX_CACHED || hw_map_put(&cache->rules, pc, (uintptr_t)rules)))
         free(rules);
     return result;
 }

@@ -1,6 +1,9 @@
 #include "image/usage.h"
 
 #include "base/file.h"
+#include "image/access.h"
+
+#include <errno.h>
 
 hw_error *hw_read_usages(int pid, hw_usages *usages) {
     /* In /proc/PID/task/TID/stat, counting from the state. */
@@ -9,7 +12,9 @@ hw_error *hw_read_usages(int pid, hw_usages *usages) {
     snprintf(text, sizeof text, "/proc/%d/task", pid);
     HW_SCOPED_DIRECTORY DIR *threads = opendir(text);
     usages->count = 0;
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+    if (!threads)
+        return hw_only_shortage(hw_explain_refusal(pid, pid, errno));
+    for (struct dirent *entry; (entry = readdir(threads));) {
         int thread = (int)strtol(entry->d_name, NULL, 10);
         char *at = thread && hw_read_text(text, sizeof text, "/proc/%d/task/%d/stat", pid, thread)
                        ? strrchr(text, ')')

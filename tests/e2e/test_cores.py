@@ -59,7 +59,10 @@ class Cores(SavedCase):
     def test_copying_collection_is_recovered(self, flag):
         recovered = 0
         for core in self.cores_of_a_collecting_program(flag):
-            census = product.census(core)
+            census = product.census(core, status=[product.DONE, product.INCOMPLETE])
+            # Unlike a process, a core cannot be read again if it caught an object locked or half made.
+            if not census["target"]["complete"]:
+                continue
             self.assert_right(census)
             recovered += census["target"]["state"] == "collecting"
             if recovered == 3:
