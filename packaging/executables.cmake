@@ -9,6 +9,10 @@ embed_notices(heapwright ${PROJECT_SOURCE_DIR}/LICENSE)
 install(TARGETS heapwright DESTINATION bin)
 install(DIRECTORY docs/ DESTINATION share/doc/heapwright)
 install(FILES LICENSE DESTINATION share/doc/heapwright)
+# After `sudo make install` this file is root's. Its folder's owner may replace it, but not write to it.
+install(CODE "if(NOT CMAKE_INSTALL_COMPONENT)
+  file(REMOVE \"${PROJECT_BINARY_DIR}/install_manifest.txt\")
+endif()")
 
 function(install_generated kind folder name)
   add_custom_command(OUTPUT generated/${kind} COMMAND heapwright --generate ${kind} > generated/${kind}

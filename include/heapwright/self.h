@@ -1,6 +1,6 @@
 /* Questions that a GHC program asks about its own values. They need no tracing privilege.
  *
- * Each hw_self_ call but hw_self_save_wait must be made within an unsafe foreign call, during which the
+ * Unless it says otherwise, each hw_self_ call must be made within an unsafe foreign call, during which the
  * collector cannot run. `value` is a pointer to a closure, with or without its tag. Other threads may run and
  * mutate meanwhile, and may make these calls too. Nothing is evaluated. What code refers to, and what threads
  * and weak pointers hold, is no part of a value. Answers are freed with hw_free; the addresses in them last
@@ -47,9 +47,18 @@ typedef struct hw_saving hw_saving;
 
 /* Forks a child that saves the whole program as it is now, and returns at once. The child keeps the program's
  * files open while it lasts. Call hw_self_save_wait exactly once, from any thread and best from a safe
- * foreign call: it waits for the child and frees `saving`. */
+ * foreign call: it waits for the child and frees `saving`. If other threads were running Haskell, the child
+ * lacks their registers, and the snapshot says that it is incomplete. */
 hw_error *hw_self_save(const hw_save_query *query, hw_saving **saving);
 hw_error *hw_self_save_wait(hw_saving *saving);
+
+/* Forks with all signals blocked. The child calls `work`, which does not return. The parent gets the child's
+ * pid, or -1 and errno. */
+typedef int hw_fork_fn(void (*work)(void *), void *context);
+
+/* As hw_self_save, but from a safe foreign call, with a fork that first stops all Haskell threads. That makes
+ * the snapshot complete. The Haskell package has such a function, in cbits/fork.c. */
+hw_error *hw_self_save_by(hw_fork_fn *fork_stopped, const hw_save_query *query, hw_saving **saving);
 
 /* Every field of one GHC closure, from a copy of its bytes, as the one object of a raw answer. Its info table
  * and the function of a partial application are looked up in `target`, or in our own process if that is NULL.

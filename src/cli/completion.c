@@ -18,6 +18,39 @@ static bool takes_a_path(const cli_option *option) {
     return kind && (!strcmp(kind, "FILE") || !strcmp(kind, "DIR") || !strcmp(kind, "OLD"));
 }
 
+typedef struct choices {
+    char words[256]; /* each after a space */
+} choices;
+
+/* The values that an option's help lists, as in "any text: a, b (remark) or c". Other help gives none. */
+static choices choices_of(const cli_option *option) {
+    char plain[sizeof(choices) - 1], *end = plain, *rest;
+    bool in_remark = false;
+    for (const char *at = option->help; *at && end < plain + sizeof plain - 1; at++) {
+        in_remark |= *at == '(';
+        if (!in_remark && *at == ':')
+            end = plain;
+        else if (!in_remark)
+            *end++ = *at;
+        in_remark &= *at != ')';
+    }
+    *end = '\0';
+    choices found = {0};
+    end = found.words;
+    bool is_due = true, is_list = false;
+    for (char *word = strtok_r(plain, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        int length = (int)strcspn(word, ",");
+        bool is_last_gap = !strcmp(word, "or"), is_value = length && !is_last_gap;
+        if (is_value && !is_due)
+            return (choices){0};
+        if (is_value)
+            end += sprintf(end, " %.*s", length, word);
+        is_due = !is_value || word[length];
+        is_list |= is_last_gap;
+    }
+    return is_list && option->value == CLI_TEXT ? found : (choices){0};
+}
+
 static void print_name(FILE *stream, const cli_command *command) { fprintf(stream, " %s", command->name); }
 
 static void print_bash_case(FILE *stream, const cli_command *command) {
@@ -33,16 +66,24 @@ static void print_bash_case(FILE *stream, const cli_command *command) {
         if ((*option)->letter)
             fprintf(stream, " -%c", (*option)->letter);
     }
-    fputs("' ;;\n", stream);
+    fputs("'\n", stream);
+    for (const cli_option **option = list.items; *option; option++) {
+        choices values = choices_of(*option);
+        if (*values.words)
+            fprintf(stream, "        [[ $previous != --%s ]] || words='%s'\n", (*option)->name, values.words);
+    }
+    fputs("        ;;\n", stream);
 }
 
 void cli_print_bash_completion(FILE *stream) {
     fputs("_heapwright() {\n"
-          "    local current=$2 previous=$3 word command='' options free words commands='",
+          "    local current=$2 previous=$3 word command='' options free words='' kept='' commands='",
           stream);
     for_named_commands(stream, print_name);
     fputs("'\n"
           "    COMPREPLY=()\n"
+          "    # Bash makes three words of --option=value.\n"
+          "    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD-2]}\n"
           "    for word in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n"
           "        if [[ $word == -- ]]; then\n"
           "            [[ $previous != -- ]] || mapfile -t COMPREPLY < <(compgen -c -- \"$current\")\n"
@@ -57,7 +98,7 @@ void cli_print_bash_completion(FILE *stream) {
     fputs("    esac\n"
           "    if [[ \"$free \" == *\" $previous \"* ]]; then\n"
           "        compopt +o default 2>/dev/null\n"
-          "        return\n"
+          "        kept=${current%\"${current##*,}\"} current=${current##*,}\n"
           "    elif [[ $current == -* ]]; then\n"
           "        words=$options\n"
           "    elif [[ $current == [0-9]* ]]; then\n"
@@ -65,7 +106,7 @@ void cli_print_bash_completion(FILE *stream) {
           "    elif [[ -z $command ]]; then\n"
           "        words=$commands\n"
           "    fi\n"
-          "    mapfile -t COMPREPLY < <(compgen -W \"${words-}\" -- \"$current\")\n"
+          "    mapfile -t COMPREPLY < <(compgen -P \"$kept\" -W \"$words\" -- \"$current\")\n"
           "}\n"
           "complete -o default -F _heapwright heapwright\n",
           stream);
@@ -90,7 +131,10 @@ static void print_zsh_option(FILE *stream, const cli_option *option, const char 
                         : "+");
     print_zsh_text(stream, option->help);
     fputc(']', stream);
-    if (has_value)
+    choices values = choices_of(option);
+    if (*values.words)
+        fprintf(stream, ":%s:{compset -P \"*,\"; compadd%s}", option->placeholder, values.words);
+    else if (has_value)
         fprintf(stream, ":%s:%s", option->placeholder, takes_a_path(option) ? "_files" : " ");
     fputs("' \\\n", stream);
 }

@@ -6,7 +6,8 @@ const char cli_about_target[] =
     "TARGET is a pid, the name of one running program, a core, a snapshot (- for standard input),\n"
     "or ghc-debug's stub (unix:PATH, tcp:HOST:PORT).\n";
 const char cli_about_what[] =
-    "WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address, or thread:ID.\n";
+    "WHAT is a constructor (Order, Main.Order, 'Data.Map.*'), a kind (THUNK), an address,\n"
+    "a source span (Shop.hs:27), or a thread (thread:17, thread:LABEL).\n";
 
 static bool opens_a_target(const cli_command *command) { return strcmp(command->operands, "FILE") != 0; }
 
@@ -39,6 +40,14 @@ void cli_print_examples(FILE *stream, const cli_command *command, const char *pr
     }
 }
 
+static void print_wrapped(FILE *stream, const char *text, int margin) {
+    enum { COLUMNS = 100 };
+    size_t room = (size_t)(COLUMNS - margin);
+    for (const char *gap; strlen(text) > room && (gap = memrchr(text, ' ', room + 1)); text = gap + 1)
+        fprintf(stream, "%.*s\n%*s", (int)(gap - text), text, margin, "");
+    fprintf(stream, "%s\n", text);
+}
+
 static void print_options(FILE *stream, const cli_command *command) {
     cli_option_list list = cli_options_of(command);
     for (const cli_option **each = list.items; *each; each++) {
@@ -46,7 +55,7 @@ static void print_options(FILE *stream, const cli_command *command) {
         char form[64], letter[] = {'-', option->letter, ',', ' ', '\0'};
         snprintf(form, sizeof form, "%s--%s %s", option->letter ? letter : "", option->name,
                  option->placeholder ? option->placeholder : "");
-        fprintf(stream, "  %-22s%s\n", form, option->help);
+        print_wrapped(stream, option->help, fprintf(stream, "  %-22s", form));
     }
 }
 
@@ -67,7 +76,8 @@ static void print_commands(FILE *stream) {
 
 void cli_print_help(FILE *stream, const cli_command *command) {
     const char *space = *command->name ? " " : "";
-    fprintf(stream, "Usage: heapwright %s%s%s [OPTIONS]\n%s\n", command->name, space, command->operands,
+    /* What follows "--" belongs to the command that is run. */
+    fprintf(stream, "Usage: heapwright %s%s[OPTIONS] %s\n%s\n", command->name, space, command->operands,
             command->summary);
     if (!*command->name)
         print_commands(stream);

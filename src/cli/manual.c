@@ -43,7 +43,7 @@ static const char OPENING[] =
     ".nh\n.ad l\n.SH NAME\n"
     "heapwright \\- what fills a program's memory, what holds it, and what its threads do\n"
     ".SH SYNOPSIS\n"
-    "\\fBheapwright\\fR [\\fICOMMAND\\fR] \\fITARGET\\fR [\\fIOPTIONS\\fR]\n"
+    "\\fBheapwright\\fR [\\fICOMMAND\\fR] [\\fIOPTIONS\\fR] \\fITARGET\\fR\n"
     ".SH DESCRIPTION\n"
     "heapwright reads a running or crashed program with a garbage collector from outside.\n"
     "Nothing is written to a process, and it is paused only while its memory is copied.\n"

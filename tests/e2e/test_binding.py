@@ -24,6 +24,7 @@ sizeOf xs
 thunksIn xs
 let kind t = show . Heap.tipe . Heap.info <$> Heap.getClosureData t
 case tree of t@Node {} -> (,,) <$> kind t <*> (closureType <$> closure t) <*> (closureName <$> closure t)
+snapshotSelf "ghci.snapshot"
 """
 
 
@@ -36,15 +37,20 @@ class Binding(Case):
 
     def output(self, *command, **options):
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=self.folder,
-                              env={**binding.environment(), "HOME": str(self.folder)}, **options)
+                              env={**binding.environment(), "HOME": str(self.folder),
+                                   "TMPDIR": str(self.folder)}, **options)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout + done.stderr
 
     def check_snapshot(self):
         snapshot = self.folder / "heapwright-spec.snapshot"
         self.assertEqual(snapshot.stat().st_mode & 0o777, 0o600)
-        # The runtime's own threads may be running, and then the snapshot says that it lacks something.
-        census = product.census(snapshot, status=[product.DONE, product.INCOMPLETE])
+        census = product.census(snapshot)
+        objects = product.column(census, "objects")
+        self.assertEqual((objects["Main.Order"], objects["Main.Marker"]), (4321, 500 + 1000))
+        self.assertEqual(census["guessed"]["objects"], 0)
+        # The runtime's own threads may have been running, and then this one says that it lacks something.
+        census = product.census(f"{snapshot}.unstopped", status=[product.DONE, product.INCOMPLETE])
         self.assertEqual(product.column(census, "objects")["Main.Order"], 4321)
 
     @for_each({name: name for name in ["8.10.7", "9.12.1"]})
@@ -61,10 +67,12 @@ class Binding(Case):
         # With no repository listed, cabal has nowhere to go.
         (self.folder / "config").touch()
         cabal = ["cabal", "--config-file=config", "-v1"]
-        self.output(*cabal, "build", "--offline", "-O0", "--ghc-options=-Werror", "lib:heapwright")
+        self.assertIn("spec: PASS", self.output(*cabal, "test", "--offline", "-O0", "--ghc-options=-Werror"))
         database = next(self.folder.glob("dist-newstyle/packagedb/*"))
         lines = self.output("ghci", "-v0", "-ignore-dot-ghci", "-package-db", database, "-package",
                             "heapwright", input=SESSION).splitlines()
         self.assertEqual(lines, ["3", "[[(0,1)],[(1,1),(0,1)],[(1,2),(0,1)]]", "6000",
                                  "let x1 = [1000, 2000, 3000] in (x1, x1)", str(3 * (24 + 16)), "[]",
                                  '("CONSTR","CONSTR","Ghci1.Node")'])
+        census = product.census(self.folder / "ghci.snapshot")
+        self.assertEqual(product.column(census, "objects")["Ghci1.Node"], 1)

@@ -140,6 +140,9 @@ class Installed(Case):
 
     @for_each({"command": ("cens", "census"), "option": ("census 1 --und", "census 1 --under"),
                "common_option": ("--json why --sysr", "--json why --sysroot"),
+               "value": ("export 1 --format heaps", "export 1 --format heapsnapshot"),
+               "value_after_a_comma": ("census 1 --by kind,cos", "census 1 --by kind,cost-centre"),
+               "value_of_another_command": ("profile 1 --format heaps", "profile 1 --format heaps"),
                "program_to_run": ("run -- dpkg-shlibd", "run -- dpkg-shlibdeps"),
                "option_of_another_command": ("why 1 --und", "why 1 --und")})
     def test_completion_of(self, case):

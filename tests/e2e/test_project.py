@@ -1,10 +1,11 @@
 """The project's own tools do their jobs."""
 
+import re
 import sys
 from pathlib import Path
 
 from scripts.check_layering import objection
-from tests.harness import build
+from tests.harness import build, product
 from tests.harness.case import Case
 
 
@@ -14,6 +15,12 @@ class Tools(Case):
         _, sessions, thunks = text.split("$ heapwright why")
         self.assertRegex(sessions, r"(?s)Bin.*Main\.Session")
         self.assertRegex(thunks, r"200,?000")
+
+    def test_version_is_the_same_everywhere(self):
+        version = product.run("--version").stdout.split()[1]
+        cabal = (build.ROOT / "bindings/haskell/heapwright.cabal").read_text()
+        self.assertEqual(re.findall(r"(?m)^version: +(\S+)", cabal), [version])
+        self.assertIn(f"\n## {version}", (build.ROOT / "CHANGELOG.md").read_text())
 
     def test_layering_rules(self):
         allowed = {

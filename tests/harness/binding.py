@@ -18,7 +18,7 @@ def environment() -> dict[str, str]:
 def program(folder: Path, sources: Sequence[Path], *flags: str, toolchain: str = build.SYSTEM_GHC) -> Path:
     """Compiles without cabal, which may be older than the compiler."""
     # Copies keep whatever GHC writes beside a source file out of the tree.
-    copies = [shutil.copy(path, folder) for path in [*sources, PACKAGE / "cbits/rows.c"]]
+    copies = [shutil.copy(path, folder) for path in [*sources, *PACKAGE.glob("cbits/*.c")]]
     output = folder / "program"
     build.output_of(build.ghc(toolchain), *flags, "-outputdir", folder, "-o", output, *copies,
                     f"-i{PACKAGE / 'src'}", f"-I{build.ROOT / 'include'}", f"-L{LIBRARIES}", "-lheapwright",

@@ -26,10 +26,12 @@ static const StgClosure *resolve(const StgClosure *closure) {
         if (type != IND && type != IND_STATIC && type != BLACKHOLE)
             return closure;
         const StgClosure *next = __atomic_load_n(&((StgInd *)closure)->indirectee, __ATOMIC_ACQUIRE);
-        if (type == BLACKHOLE && !GET_CLOSURE_TAG(next) &&
-            (get_itbl(next)->type == TSO || get_itbl(next)->type == BLOCKING_QUEUE))
+        StgHalfWord owner = type == BLACKHOLE && !GET_CLOSURE_TAG(next) ? get_itbl(next)->type : CONSTR;
+        if (owner == TSO || owner == BLOCKING_QUEUE)
             return closure;
-        closure = next;
+        /* A queue that was woken since `next` was read has become an IND, which leads nowhere. */
+        if (owner != IND)
+            closure = next;
     }
 }
 
@@ -124,10 +126,10 @@ void heapwright_thunks(HsStablePtr box, reply *out) {
         add(out, (row){{thunk->last ? 1 + thunk->last - found->hops : 0}, {thunk->name}});
 }
 
+hw_fork_fn heapwright_fork;
+
 void heapwright_save(const char *path, reply *out) {
     hw_saving *saving;
-    if (make_room(out, 1) && succeeds(out, hw_self_save(&(hw_save_query){.path = path}, &saving)))
-        add(out, (row){.numbers = {(uintptr_t)saving}});
+    if (succeeds(out, hw_self_save_by(heapwright_fork, &(hw_save_query){.path = path}, &saving)))
+        succeeds(out, hw_self_save_wait(saving));
 }
-
-void heapwright_wait(hw_saving *saving, reply *out) { succeeds(out, hw_self_save_wait(saving)); }

@@ -21,7 +21,7 @@ module Heapwright
   , snapshotSelf, HeapwrightError (..)
   ) where
 
-import Control.Exception (mask_, throwIO)
+import Control.Exception (throwIO)
 import Data.Array (listArray, (!))
 import Data.ByteString (ByteString, packCStringLen)
 import Data.Word (Word64)
@@ -43,8 +43,7 @@ foreign import ccall unsafe "heapwright_same" askSame :: StablePtr Box -> Stable
 foreign import ccall unsafe "heapwright_size" askSize :: Question
 foreign import ccall unsafe "heapwright_census" askCensus :: Question
 foreign import ccall unsafe "heapwright_thunks" askThunks :: Question
-foreign import ccall unsafe "heapwright_save" startSaving :: CString -> Ptr Reply -> IO ()
-foreign import ccall safe "heapwright_wait" awaitSaving :: Ptr () -> Ptr Reply -> IO ()
+foreign import ccall safe "heapwright_save" save :: CString -> Ptr Reply -> IO ()
 
 firstRow :: [Row] -> IO Row
 firstRow (row : _) = pure row
@@ -164,10 +163,9 @@ children = within . Record . closureFields
       List fields -> concatMap within fields
       _ -> []
 
--- | Saves the whole program, as @heapwright snapshot@ would. A forked child writes the file, and only the calling
--- thread waits for it.
+-- | Saves the whole program, as @heapwright snapshot@ would. Other threads stop as for a garbage collection, while
+-- the program forks. The child writes the file, and only the calling thread waits for it.
 snapshotSelf :: FilePath -> IO ()
-snapshotSelf path = mask_ $ do
+snapshotSelf path = do
   encoding <- getFileSystemEncoding
-  Row saving _ _ _ _ <- GHC.Foreign.withCString encoding path $ \name -> call (startSaving name) firstRow
-  call (awaitSaving (pointer saving)) (const (pure ()))
+  GHC.Foreign.withCString encoding path $ \name -> call (save name) (const (pure ()))

@@ -1,6 +1,6 @@
 {-# LANGUAGE MagicHash #-}
 
--- | Compares the binding with ghc-heap. A snapshot is left in the folder given as an argument, if there is one.
+-- | Compares the binding with ghc-heap. Two snapshots are left in the folder given as an argument, if there is one.
 module Main (main) where
 
 import Control.Concurrent
@@ -26,7 +26,10 @@ import Heapwright
 
 data Order = Order Int# (Maybe Int) [Int]
 
+data Marker = Unmarked | Marker !Marker
+
 foreign import ccall unsafe "decoded_word" decodedWord :: StablePtr Order -> Int -> CString -> IO Int
+foreign import ccall unsafe "save_unstopped" saveUnstopped :: CString -> IO Bool
 
 expect :: (Eq a, Show a) => String -> a -> a -> IO ()
 expect what wanted got = unless (wanted == got) $ die (what ++ ": " ++ show got ++ ", not " ++ show wanted)
@@ -129,11 +132,24 @@ contention = do
     render defaultBounds cells >>= expect "a lock is shown" False . (\text -> any (`isInfixOf` text) ["HOLE", "PRIM"])
   mapM_ killThread [waiting, changing]
 
+churn :: Marker -> IO ()
+churn marker = numbers 100 >>= newIORef . (,) marker >>= readIORef >>= \(kept, _) -> churn kept
+{-# NOINLINE churn #-}
+
 snapshots :: FilePath -> IO ()
 snapshots file = do
   items <- numbers 3
   orders <- replicateM 4321 (order items)
+  -- Two threads compute meanwhile, and only they hold their markers.
+  started <- newEmptyMVar
+  workers <- forM [1, 2] $ \n -> forkOn n $ do
+    marker <- foldM (\rest _ -> evaluate (Marker rest)) Unmarked =<< numbers (500 * n)
+    putMVar started ()
+    churn marker
+  replicateM_ 2 (takeMVar started)
   snapshotSelf file
+  mapM_ killThread workers
+  withCString (file ++ ".unstopped") saveUnstopped >>= expect "saving from C" True
   held <- mapM (evaluate >=> newStablePtr) orders
   forM_ [(path, size, word) | path <- ["", file], (size, word) <- [(32, sum items), (24, -1), (0, -1)]] $
     \(path, size, word) -> withCString path (decodedWord (last held) size) >>= expect "decoding" word
@@ -145,6 +161,6 @@ main = do
   arguments <- getArgs
   file <- (++ "/heapwright-spec.snapshot") <$> foldr (const . pure) getTemporaryDirectory arguments
   snapshots file
-  when (null arguments) (removeFile file)
+  when (null arguments) (mapM_ removeFile [file, file ++ ".unstopped"])
   sizes >> closures >> thunks >> contention
   putStrLn "passed"

@@ -24,3 +24,8 @@ HsInt decoded_word(HsStablePtr held, HsInt size, const char *path) {
     hw_free(show);
     return word;
 }
+
+HsBool save_unstopped(const char *path) {
+    hw_saving *saving;
+    return !hw_self_save(&(hw_save_query){.path = path}, &saving) && !hw_self_save_wait(saving);
+}

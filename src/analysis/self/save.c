@@ -21,7 +21,9 @@ typedef struct outcome {
 } outcome;
 
 typedef struct caller {
+    const hw_save_query *query;
     int pid, thread;
+    int fd; /* for the outcome */
     ucontext_t context;
 } caller;
 
@@ -44,7 +46,7 @@ static hw_error *capture(hw_self *self, const caller *parent) {
     return runtime->ops->open(runtime);
 }
 
-static hw_error *save(const hw_save_query *query, const caller *parent) {
+static hw_error *save(const caller *parent) {
     HW_SCOPED_SELF hw_self self = {0};
     HW_TRY(hw_self_recognise(&self));
     HW_TRY(capture(&self, parent));
@@ -53,43 +55,52 @@ static hw_error *save(const hw_save_query *query, const caller *parent) {
         target->image.caveat = "Other threads were running when the program saved itself. What only their "
                                "registers and newest frames hold is missing.";
     hw_saved *saved = NULL;
-    hw_error *error = hw_save(target, query, &saved);
+    hw_error *error = hw_save(target, parent->query, &saved);
     hw_free(saved);
     return error;
 }
 
-static _Noreturn void be_the_child(const hw_save_query *query, caller *parent, int fd) {
+static _Noreturn void be_the_child(void *context) {
+    caller *parent = context;
     getcontext(&parent->context);
-    hw_error *error = save(query, parent);
+    hw_error *error = save(parent);
     outcome result = {.failed = error};
     if (error) {
         result.kind = error->kind;
         snprintf(result.message, sizeof result.message, "%s", error->message);
     }
-    _exit(write(fd, &result, sizeof result) != sizeof result);
+    _exit(write(parent->fd, &result, sizeof result) != sizeof result);
+}
+
+/* The program's signal handlers must not run in the child. */
+static int fork_at_once(void (*work)(void *), void *context) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int child = fork();
+    if (!child)
+        work(context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return child;
 }
 
 hw_error *hw_self_save(const hw_save_query *query, hw_saving **out) {
+    return hw_self_save_by(fork_at_once, query, out);
+}
+
+hw_error *hw_self_save_by(hw_fork_fn *fork_stopped, const hw_save_query *query, hw_saving **out) {
     if (query->redact)
         return hw_fail(HW_ERROR_USAGE, "a program cannot redact itself; redact the snapshot that it saves");
     HW_TRY(hw_check_save(query));
     HW_SCOPED_MEMORY hw_saving *saving = malloc(sizeof *saving);
     if (!saving)
         return HW_NO_MEMORY;
-    caller parent = {.pid = getpid(), .thread = gettid()};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return hw_fail(HW_ERROR_RESOURCES, "cannot start to save: %m");
-
-    /* The program's signal handlers must not run in the child. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    *saving = (hw_saving){fork(), ends[0]};
-    if (!saving->child)
-        be_the_child(query, &parent, ends[1]);
+    caller parent = {.query = query, .pid = getpid(), .thread = gettid(), .fd = ends[1]};
+    *saving = (hw_saving){fork_stopped(be_the_child, &parent), ends[0]};
     hw_error *error = saving->child < 0 ? hw_fail(HW_ERROR_RESOURCES, "cannot fork to save: %m") : NULL;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     close(ends[1]);
     if (error)
         close(ends[0]);

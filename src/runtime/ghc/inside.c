@@ -110,12 +110,13 @@ static bool shows_a_lock(const ghc_runtime *ghc, const hw_view *view) {
 }
 
 static void view_value(hw_runtime *runtime, hw_value value, hw_view *view) {
-    const hw_view blank = *view;
+    hw_view blank = *view;
     for (double since = 0;; *view = blank) {
         hw_ghc_values.view(runtime, value, view);
         if (!shows_a_lock(ghc_of(runtime), view) || !waits_on(&since))
             return;
-        free(view->parts.at);
+        blank.parts = view->parts;
+        blank.parts.count = 0;
     }
 }
 
