@@ -54,7 +54,8 @@ CALL = re.compile(r"(?:^|[\s(])heapwright [^\s|]")
 
 def spans(text: str) -> list[str]:
     """The code within prose and tables."""
-    return [" ".join(span.split()).replace(r"\|", "|") for span in re.findall(r"`([^`]+)`", BLOCK.sub("", text))]
+    found = re.findall(r"`([^`]+)`", BLOCK.sub("", text))
+    return [" ".join(span.split()).replace(r"\|", "|") for span in found]
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -69,8 +70,7 @@ def _lines(text: str) -> Iterator[str]:
 
 def commands(text: str) -> list[str]:
     """A synopsis is run with its optional parts."""
-    return [re.sub(r" \[([-A-Z][^]]*)\]", lambda part: " " + part[1].split("|")[0], line)
-            for line in _lines(text) if CALL.search(line)]
+    return [re.sub(r" \[([-A-Z][^]|]*)[^]]*\]", r" \1", line) for line in _lines(text) if CALL.search(line)]
 
 
 def help_of(command: str) -> str:

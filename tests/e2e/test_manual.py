@@ -1,5 +1,6 @@
 """Every heapwright command in README.md, docs/ and --help works as it is written."""
 
+import json
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from tests.harness.process import states, wait_until
 
 PAGES = {name: name for name, path in manual.PAGES.items() if manual.commands(path.read_text())}
 PID = "4242|PID|TARGET"
+TEXTS = {"questions.sql": "SELECT count(*) FROM objects;\n", "big.sh": "#!/bin/sh\n"}
 OPTIONS_OF_OTHER_TOOLS = {"--gc-sections", "--offline"}
 
 
@@ -83,7 +85,7 @@ class ManualCase(SavedCase):
         elif name.endswith(("-root", ".zfunc")):
             path.mkdir()
         else:
-            path.write_text({"questions.sql": "SELECT count(*) FROM objects;\n", "big.sh": "#!/bin/sh\n"}[name])
+            path.write_text(TEXTS[name])
 
     INPUTS = re.compile(r"(?<=~/)\.local\S+|\.zfunc|\b(?:core(?:\.4242)?|\w+\.snapshot|shop\.heap(?:\.zst)?"
                         r"|shop|my-program|mutator\.o|libjit\.so|section\.bin|\w+-root|questions\.sql|big\.sh"
@@ -118,7 +120,7 @@ class Commands(ManualCase):
         self.assert_all_work(manual.commands(manual.PAGES[page].read_text()))
 
     def test_in_help(self):
-        self.assert_all_work([line for command in ["", *manual.COMMANDS] for line in manual.examples(command)])
+        self.assert_all_work([line for name in ["", *manual.COMMANDS] for line in manual.examples(name)])
 
     def test_mistakes_are_found(self):
         page = ("Run `heapwright censsu 4242`, or\n\n    heapwright census 4242 --by colour | cat\n\n"
@@ -143,6 +145,26 @@ class Commands(ManualCase):
 
 
 class Text(ManualCase):
+    def test_json_keys(self):
+        rows = re.findall(r"(?m)^\| `(heapwright .*?)` \| (.*) \|$", manual.PAGES["json"].read_text())
+        self.assertGreater(len(rows), 5)
+        for line, cell in rows:
+            answer = json.loads(self.outcome(f"{line} --json").stdout)
+            for key, *inner in (re.findall(r"\w+", span) for span in manual.spans(cell)):
+                value = answer[key][0] if inner and isinstance(answer[key], list) else answer[key]
+                self.assertEqual([name for name in inner if name not in value], [], f"{line}: {key}")
+
+    def test_kinds_of_target_that_each_command_takes(self):
+        operands = {"why": "'*'", "show": "'*'", "check": "--max-live 1G", "diff": "old.snapshot",
+                    "snapshot": "-o out", "query": "'SELECT 1'", "export": "-o out.html"}
+        kinds = ["4242", "core", "new.snapshot", "~/.local/ghc-debug"]
+        stated = {f"heapwright {command} {kind} {operands.get(command, '')}": answer == "yes"
+                  for commands, *answers in re.findall(r"(?m)^\| (.*)" + r" \| (yes|no)" * len(kinds),
+                                                       manual.PAGES["commands"].read_text())
+                  for command in manual.spans(commands) for kind, answer in zip(kinds, answers)}
+        self.assertEqual(len(stated), len(kinds) * len(set(manual.COMMANDS) - {"run", "stackmap"}))
+        self.assertEqual({line: not self.outcome(line).returncode for line in stated}, stated)
+
     def test_options_in_prose_exist(self):
         known = {command: set(re.findall(r"(?m)^  (?:-., )?(--[a-z-]+)", manual.help_of(command)))
                  for command in ["", *manual.COMMANDS]}
@@ -164,6 +186,7 @@ class Text(ManualCase):
                 self.assertTrue(linked.exists(), f"{name}: {file}")
                 if anchor:
                     headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
-                    self.assertIn(anchor, [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings])
+                    anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                    self.assertIn(anchor, anchors)
             if name != "README":
                 self.assertIn(f"(docs/{name}.md", manual.PAGES["README"].read_text())
