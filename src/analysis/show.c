@@ -7,6 +7,7 @@
 #include "analysis/value/outermost.h"
 #include "analysis/value/raw.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { CHARACTERS_PER_ELEMENT = 10 };
@@ -38,12 +39,20 @@ static hw_view view_of(hw_target *target, uint64_t address, uint64_t width, hw_a
     return view;
 }
 
+/* It starts with a digit, as a name such as Facade does not. */
+static bool parse_address(const char *what, uint64_t *address) {
+    static const char BLANKS[] = " \t\r\n";
+    char *end;
+    *address = strtoull(what, &end, 16);
+    return isdigit((unsigned char)what[strspn(what, BLANKS)]) && !end[strspn(end, BLANKS)];
+}
+
 /* Other questions know only the live heap, but a static object is a value too, and so may garbage be. */
 static uint64_t uncounted_object(hw_target *target, const char *what, hw_arena *arena, hw_show *show) {
     const hw_heap *heap = &target->heap;
-    char *end;
-    uint64_t place = hw_heap_place(heap, strtoull(what, &end, 16));
-    if (*end || place == HW_NOWHERE)
+    uint64_t address;
+    uint64_t place = parse_address(what, &address) ? hw_heap_place(heap, address) : HW_NOWHERE;
+    if (place == HW_NOWHERE)
         return 0;
     bool is_in_heap = place < heap->heap_places;
     if ((is_in_heap && !target->runtime->ops->values->shows_garbage) ||
@@ -74,10 +83,12 @@ static hw_error *find_matches(finder *self, const hw_show_query *query, hw_arena
 static const char *name_of(finder *self, uint64_t address, hw_arena *arena) {
     hw_target *target = self->target;
     uint64_t place = hw_heap_place(&target->heap, address);
-    const hw_cached_type *type =
-        place < target->heap.heap_places ? hw_read_object(&self->reader, place) : NULL;
-    if (!type)
+    uint64_t size;
+    if (place >= target->heap.heap_places)
         return "static";
+    const hw_cached_type *type = hw_read_type(&self->reader, place, &size);
+    if (!type)
+        return "unreadable";
     /* Not the target's table of names, which has no room for a type that only garbage has. */
     hw_type_names names = {0};
     target->runtime->ops->name_type(target->runtime, type->type, arena, &names);

@@ -9,18 +9,25 @@
 
 enum { BYTES_PER_LINE = 16, LABEL_COLUMNS = 22, MAX_NESTING = 8, MAX_KEY = 64 };
 
+static void write_byte(char *out, uint8_t byte) {
+    static const char DIGITS[] = "0123456789abcdef";
+    out[0] = DIGITS[byte >> 4];
+    out[1] = DIGITS[byte & 15];
+}
+
 static void put_bytes(const hw_output *output, const hw_raw_field *field, int indent) {
     hw_put(output, HW_PLAIN, "%" PRIu64 " byte%s\n", field->number + field->omitted,
            hw_plural(field->number + field->omitted));
-    for (uint64_t line = 0; line < field->number; line += BYTES_PER_LINE) {
-        char text[BYTES_PER_LINE + 1] = "";
-        hw_put(output, HW_DIM, "%*s%06" PRIx64 " ", indent + 2, "", line);
+    for (uint64_t line = 0; line < field->number && !ferror(output->stream); line += BYTES_PER_LINE) {
+        char digits[3 * BYTES_PER_LINE + 1] = "", text[BYTES_PER_LINE + 1] = "";
+        memset(digits, ' ', sizeof digits - 1);
         for (uint64_t i = 0; i < BYTES_PER_LINE && line + i < field->number; i++) {
             uint8_t byte = field->bytes[line + i];
-            hw_put(output, HW_PLAIN, " %02x", byte);
+            write_byte(digits + 3 * i + 1, byte);
             text[i] = (char)(byte >= ' ' && byte <= '~' ? byte : '.');
         }
-        hw_put(output, HW_PLAIN, "%*s  %s\n", 3 * (BYTES_PER_LINE - (int)strlen(text)), "", text);
+        hw_put(output, HW_DIM, "%*s%06" PRIx64 " ", indent + 2, "", line);
+        hw_put(output, HW_PLAIN, "%s  %s\n", digits, text);
     }
     if (field->omitted)
         hw_put(output, HW_DIM, "%*s… %s more\n", indent + 2, "", hw_count_text(field->omitted).text);
@@ -99,10 +106,11 @@ static hw_error *print_text(const hw_show *show, const hw_output *output) {
     for (size_t i = 0; i < show->value_count && show->mode == HW_SHOW_VALUES; i++) {
         hw_put(output, HW_BOLD, "\n0x%" PRIx64 "  ", show->values[i].address);
         hw_put(output, HW_NAME, "%s\n", show->values[i].name);
-        hw_put(output, HW_PLAIN, "%s\n", show->values[i].text);
+        fputs(show->values[i].text, output->stream); /* printf stops at 2 GB */
+        hw_put(output, HW_PLAIN, "\n");
         is_elided |= show->values[i].is_elided;
     }
-    for (size_t i = 0; i < show->object_count; i++)
+    for (size_t i = 0; i < show->object_count && !ferror(output->stream); i++)
         put_object(output, &show->objects[i]);
 
     uint64_t more = show->outermost - show->value_count;
@@ -124,7 +132,7 @@ static hw_error *json_bytes(hw_json *json, const hw_raw_field *field) {
     if (!digits)
         return HW_NO_MEMORY;
     for (uint64_t i = 0; i < field->number; i++)
-        sprintf(digits + 2 * i, "%02x", field->bytes[i]);
+        write_byte(digits + 2 * i, field->bytes[i]);
     hw_json_string(json, field->name, digits);
     return NULL;
 }

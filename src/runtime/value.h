@@ -47,6 +47,7 @@ typedef struct hw_view {
     hw_form form;
     const char *name;
     uint64_t address; /* by which sharing is seen: that of the object, behind indirections; 0 if unboxed */
+    bool is_constant; /* the compiler shares equal ones, so its being shared is not worth showing */
     HW_ARRAY(hw_part) parts;
     uint64_t omitted; /* parts or pairs that were not given; HW_UNCOUNTED if there are some */
     uint32_t character;
@@ -137,5 +138,7 @@ typedef struct hw_value_ops {
 
 /* The fewest digits that read back as the same number. With `is_single`, as the same float. */
 const char *hw_float_text(hw_arena *arena, double number, bool is_single);
+/* The same, but with an exponent only where printf's %g would have one, and not by Haskell's rule. */
+const char *hw_plain_float_text(hw_arena *arena, double number);
 
 #endif

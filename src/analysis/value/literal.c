@@ -25,7 +25,8 @@ static uint32_t decode_utf8(const uint8_t *bytes, uint64_t available, uint64_t *
     for (size_t i = 1; i < count; i++)
         code = code << 6 | (bytes[i] & 0x3fU);
     char again[LONGEST_UTF8];
-    if (encode_utf8(code, again) != count || memcmp(again, bytes, count) != 0)
+    bool is_character = code <= LAST_CHARACTER && (code - HIGH_SURROGATE) >> (SURROGATE_BITS + 1);
+    if (!is_character || encode_utf8(code, again) != count || memcmp(again, bytes, count) != 0)
         return BYTE | bytes[0];
     *length = count;
     return code;
@@ -54,6 +55,10 @@ hw_error *hw_decode_string(const hw_view *string, uint64_t most, hw_u32s *charac
 
 static char *put_character(char *out, hw_syntax syntax, char quote, uint32_t code, uint32_t next) {
     static const char SPECIAL[] = "\n\t\r\\", LETTERS[] = "ntr\\";
+    if (code >= ' ' && code <= '~' && code != '\\' && code != (uint32_t)quote) {
+        *out = (char)code;
+        return out + 1;
+    }
     const char *special = code && code < 0x80 ? strchr(SPECIAL, (int)code) : NULL;
     if (special || code == (uint32_t)quote)
         return out + sprintf(out, "\\%c", special ? LETTERS[special - SPECIAL] : quote);

@@ -40,7 +40,10 @@ static void put(writer *self, hw_token_kind kind, uint32_t number, const char *t
     check(self, HW_APPEND(&self->waiting, (piece){.token = {kind, number, text}}));
 }
 
-static void put_text(writer *self, const char *text) { put(self, HW_TOKEN_TEXT, 0, text); }
+static void put_text(writer *self, const char *text) {
+    if (*text)
+        put(self, HW_TOKEN_TEXT, 0, text);
+}
 
 static void put_term(writer *self, uint32_t term, position where) {
     check(self, HW_APPEND(&self->waiting, (piece){{.number = term}, true, where}));
@@ -80,11 +83,11 @@ static hw_token_kind break_between(const writer *self, const uint32_t *terms, si
 }
 
 static void put_pair(writer *self, const uint32_t *terms) {
-    open_group(self, self->is_mercury ? "" : "(", 0);
+    open_group(self, "(", 0);
     put_term(self, terms[0], ALONE);
-    put_separator(self, self->is_mercury ? " -" : ",", HW_TOKEN_BREAK);
+    put_separator(self, ",", HW_TOKEN_BREAK);
     put_term(self, terms[1], ALONE);
-    close_group(self, self->is_mercury ? "" : ")");
+    close_group(self, ")");
 }
 
 /* The term's parts, with commas between. */
@@ -208,7 +211,7 @@ static void put_named(writer *self, const hw_term *term, position where) {
     if (view->form == HW_FORM_STRING)
         put_string(self, view);
     else if (view->form == HW_FORM_RECORD)
-        put_parts(self, term, is_call ? "" : "{", is_call ? "" : "}");
+        put_parts(self, term, "{", "}");
     else
         put_parts(self, term, "[", "]");
     if (is_call || needs_parentheses)
@@ -235,7 +238,7 @@ static void spell(writer *self, uint32_t index, position where) {
         break;
     case HW_FORM_ATOM:
         put_text(self,
-                 *view->name == '-' && where == ARGUMENT ? FORMAT(self, "(%s)", view->name) : view->name);
+                 *view->name == '-' && where >= OPERAND ? FORMAT(self, "(%s)", view->name) : view->name);
         break;
     case HW_FORM_CHARACTER:
         put_text(self, hw_quote(&self->terms.arena, syntax_of(self), '\'', &view->character, 1));

@@ -1,5 +1,4 @@
-/* A value as its language would write it. What is shared is named by `let`, and `…` marks what is left out.
- */
+/* A value as its language would write it. `let` names what is shared, and `…` marks what is left out. */
 #ifndef HW_ANALYSIS_VALUE_NOTATION_H
 #define HW_ANALYSIS_VALUE_NOTATION_H
 

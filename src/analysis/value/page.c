@@ -27,38 +27,63 @@ static hw_error *measure(const hw_tokens *tokens, uint64_t *needs) {
     return NULL;
 }
 
-static hw_error *write_lines(const hw_tokens *tokens, const uint64_t *needs, unsigned columns, FILE *out) {
+typedef HW_ARRAY(char) characters;
+
+static hw_error *add_text(characters *out, const char *text) {
+    size_t length = strlen(text);
+    if (!HW_RESERVE(out, length))
+        return HW_NO_MEMORY;
+    memcpy(out->at + out->count, text, length);
+    out->count += length;
+    return NULL;
+}
+
+static hw_error *add_line_break(characters *out, uint64_t indent) {
+    HW_TRY(HW_APPEND(out, '\n'));
+    while (indent--)
+        HW_TRY(HW_APPEND(out, ' '));
+    return NULL;
+}
+
+static hw_error *write_one_line(const hw_tokens *tokens, characters *out) {
+    HW_EACH(token, tokens) {
+        if (token->text)
+            HW_TRY(add_text(out, token->text));
+    }
+    return NULL;
+}
+
+static hw_error *write_lines(const hw_tokens *tokens, unsigned columns, characters *out) {
+    HW_SCOPED_ARRAY hw_u64s needs = {0};
+    if (!HW_RESERVE(&needs, tokens->count))
+        return HW_NO_MEMORY;
+    HW_TRY(measure(tokens, needs.at));
     HW_SCOPED_ARRAY HW_ARRAY(group) outer = {0};
     group current = {.fits = true};
     uint64_t column = 0;
     for (size_t i = 0; i < tokens->count; i++) {
         const hw_token *token = &tokens->at[i];
-        bool fits = !columns || column + needs[i] <= columns;
+        bool fits = column + needs.at[i] <= columns;
         if (token->kind == HW_TOKEN_OPEN) {
             HW_TRY(HW_APPEND(&outer, current));
             current = (group){hw_min(column + token->number, columns * 2 / 3), fits};
         } else if (token->kind == HW_TOKEN_CLOSE) {
             current = outer.count ? outer.at[--outer.count] : current;
         } else if (token->kind == HW_TOKEN_TEXT || (token->kind == HW_TOKEN_FILL ? fits : current.fits)) {
-            fputs(token->text, out);
+            HW_TRY(add_text(out, token->text));
             column += width_of(token);
         } else {
             column = current.indent + token->number;
-            fprintf(out, "\n%*s", (int)column, "");
+            HW_TRY(add_line_break(out, column));
         }
     }
-    return ferror(out) || fflush(out) ? HW_NO_MEMORY : NULL;
+    return NULL;
 }
 
 hw_error *hw_lay_out(const hw_tokens *tokens, unsigned columns, hw_arena *arena, const char **text) {
-    HW_SCOPED_MEMORY uint64_t *needs = calloc(tokens->count + 1, sizeof *needs);
-    HW_SCOPED_MEMORY char *lines = NULL;
-    size_t size;
-    HW_SCOPED_FILE FILE *out = open_memstream(&lines, &size);
-    if (!needs || !out)
-        return HW_NO_MEMORY;
-    HW_TRY(measure(tokens, needs));
-    HW_TRY(write_lines(tokens, needs, columns, out));
-    *text = hw_arena_string(arena, lines);
+    HW_SCOPED_ARRAY characters out = {0};
+    HW_TRY(columns ? write_lines(tokens, columns, &out) : write_one_line(tokens, &out));
+    HW_TRY(HW_APPEND(&out, '\0'));
+    *text = hw_arena_string(arena, out.at);
     return NULL;
 }

@@ -2,15 +2,29 @@
 
 #include "base/map.h"
 
+/* Of a first look, which may find an object that has its term already. */
+enum { GLANCE_WIDTH = 32 };
+
+/* Constants are written out wherever they occur, until there have been this many. That bounds a cycle of
+ * them, and a graph that doubles at each level. */
+enum { MOST_REPEATED = 100000 };
+
+/* A shared atom is written out wherever it occurs, unless it is longer than this. */
+enum { LONGEST_REPEATED = 60 };
+
 typedef struct explorer {
     hw_runtime *runtime;
     const hw_bounds *bounds;
     hw_terms *terms;
     hw_map by_address;
-    uint64_t spent;
+    uint64_t spent, constants;
+    hw_view view; /* the latest, whose room for parts is used again */
 } explorer;
 
-static void release_explorer(explorer *self) { hw_map_clear(&self->by_address); }
+static void release_explorer(explorer *self) {
+    hw_map_clear(&self->by_address);
+    free(self->view.parts.at);
+}
 
 void hw_terms_release(hw_terms *terms) {
     free(terms->all.at);
@@ -32,39 +46,61 @@ static void trim(hw_view *view) {
         view->parts.count = 0;
 }
 
-static hw_view look_at(explorer *self, const hw_part *part) {
-    hw_view view = {.arena = &self->terms->arena, .width = self->bounds->width};
+static const hw_view *look_at(explorer *self, const hw_part *part, uint64_t width) {
+    hw_view *view = &self->view;
+    *view = (hw_view){.arena = &self->terms->arena, .width = width, .parts = view->parts};
+    view->parts.count = 0;
     if (part->text) {
-        view.form = HW_FORM_ATOM;
-        view.name = part->text;
+        view->form = HW_FORM_ATOM;
+        view->name = part->text;
         return view;
     }
-    self->runtime->ops->values->view(self->runtime, part->value, &view);
-    trim(&view);
-    if (view.form == HW_FORM_UNREADABLE)
-        view = (hw_view){.address = part->value.word};
-    HW_SCOPED_MEMORY hw_part *parts = view.parts.at;
-    view.parts.at = parts ? hw_arena_copy(&self->terms->arena, parts, view.parts.count, sizeof *parts) : NULL;
+    self->runtime->ops->values->view(self->runtime, part->value, view);
+    trim(view);
+    if (view->form == HW_FORM_UNREADABLE)
+        *view = (hw_view){.address = part->value.word, .parts = view->parts};
     return view;
 }
 
-/* With `only_known`, an object that has no term yet gets none, unless it ends a list. */
-static hw_error *reach(explorer *self, const hw_part *part, uint32_t depth, bool only_known, uint32_t *term) {
+static bool find_term(const explorer *self, uint64_t address, uint64_t hint, uint64_t *index) {
+    return hw_map_get(&self->by_address, address, index) && self->terms->all.at[*index].hint == hint &&
+           !self->terms->all.at[*index].view.is_constant;
+}
+
+static hw_error *add_term(explorer *self, const hw_part *part, uint32_t depth, bool has_identity) {
     hw_terms *terms = self->terms;
-    hw_view view = look_at(self, part);
+    /* What was too large for a glance has left parts out, or has become an atom such as <a number of N
+     * words>. */
+    bool may_be_cut = self->view.omitted || (self->view.form == HW_FORM_ATOM && *self->view.name == '<');
+    if (may_be_cut && self->view.width < self->bounds->width)
+        look_at(self, part, self->bounds->width);
+    hw_view view = self->view;
+    view.parts.at = hw_arena_copy(&terms->arena, view.parts.at, view.parts.count, sizeof *view.parts.at);
     if (terms->arena.failed || terms->all.count == HW_NO_TERM)
         return HW_NO_MEMORY;
-    bool has_identity = view.address && view.form != HW_FORM_UNREADABLE;
-    uint64_t index = terms->all.count;
-    if (!has_identity || !hw_map_get(&self->by_address, view.address, &index)) {
-        *term = HW_NO_TERM;
-        if (only_known && view.form == HW_FORM_CONS)
-            return NULL;
-        HW_TRY(HW_APPEND(&terms->all, (hw_term){.view = view, .depth = depth}));
-        if (has_identity)
-            HW_TRY(hw_map_put(&self->by_address, view.address, index));
+    if (has_identity)
+        HW_TRY(hw_map_put(&self->by_address, view.address, terms->all.count));
+    return HW_APPEND(&terms->all, (hw_term){.view = view, .hint = part->value.hint, .depth = depth});
+}
+
+/* With `only_known`, an object that has no term yet gets none, unless it ends a list.
+ *
+ * Viewing a large object takes long, so that is not repeated for each pointer to it. */
+static hw_error *reach(explorer *self, const hw_part *part, uint32_t depth, bool only_known, uint32_t *term) {
+    uint64_t index, hint = part->value.hint;
+    if (part->text || !find_term(self, part->value.word & self->runtime->pointer_mask, hint, &index)) {
+        const hw_view *view = look_at(self, part, hw_min(self->bounds->width, GLANCE_WIDTH));
+        bool has_identity = view->address && view->form != HW_FORM_UNREADABLE &&
+                            (!view->is_constant || ++self->constants > MOST_REPEATED);
+        if (!has_identity || !hw_map_get(&self->by_address, view->address, &index)) {
+            *term = HW_NO_TERM;
+            if (only_known && view->form == HW_FORM_CONS)
+                return NULL;
+            index = self->terms->all.count;
+            HW_TRY(add_term(self, part, depth, has_identity));
+        }
     }
-    terms->all.at[index].references++;
+    self->terms->all.at[index].references++;
     *term = (uint32_t)index;
     return NULL;
 }
@@ -108,8 +144,14 @@ static bool is_wanted(explorer *self, const hw_term *term) {
     if (term->depth < self->bounds->depth && self->spent < self->bounds->terms)
         return true;
     return term->view.form == HW_FORM_CONS &&
-           look_at(self, &term->view.parts.at[0]).form == HW_FORM_CHARACTER &&
+           look_at(self, &term->view.parts.at[0], 0)->form == HW_FORM_CHARACTER &&
            term->depth <= self->bounds->depth;
+}
+
+static bool deserves_a_name(const hw_term *term) {
+    const hw_view *view = &term->view;
+    return term->references > 1 && (term->children || view->byte_count ||
+                                    (view->form == HW_FORM_ATOM && strlen(view->name) > LONGEST_REPEATED));
 }
 
 hw_error *hw_terms_explore(hw_runtime *runtime, hw_value value, const hw_bounds *bounds, hw_terms *terms) {
@@ -122,7 +164,7 @@ hw_error *hw_terms_explore(hw_runtime *runtime, hw_value value, const hw_bounds 
             HW_TRY(open_term(&self, index));
     }
     HW_EACH(term, &terms->all) {
-        if (term->references > 1 && (term->children || term->view.byte_count))
+        if (deserves_a_name(term))
             term->binding = ++terms->bindings;
     }
     return NULL;

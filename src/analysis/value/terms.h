@@ -20,6 +20,7 @@ typedef struct hw_bounds {
 
 typedef struct hw_term {
     hw_view view;
+    uint64_t hint;      /* of the value that was viewed */
     uint32_t *children; /* a term for each part; NULL if those were left out */
     uint32_t depth;
     uint32_t references;
