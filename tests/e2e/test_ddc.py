@@ -204,6 +204,13 @@ class Live(Case):
         self.assertEqual(total(product.census(pid, "--root", self.list))[0], 2 * self.CELLS + 1)
         self.assertNotIn("\033", product.run(pid).stdout)
 
+    def test_the_spare_space_is_not_charged_to_malloc(self):
+        target = self.start_discus(2019, "collected", cells=100_000)
+        target.expect("collected")
+        rows = product.column(product.ask("memory", target.pid), "bytes")
+        self.assertEqual(rows["live objects"], self.live[1])
+        self.assertGreaterEqual(rows["free blocks"], self.live[1])
+
     @for_each(LAYOUTS)
     def test_snapshot_gives_the_same(self, layout):
         target = self.start_discus(layout)
@@ -221,14 +228,14 @@ class Live(Case):
         self.assertEqual((len(objects), sorted(anchored)), (8, ["Boxed", "Mixed", "Raw", "Small", "Thunk"]))
         thunk, mixed = anchored["Thunk"]["fields"], anchored["Mixed"]["fields"]
         self.assertEqual([thunk[key] for key in ("params", "boxes", "arity", "runs", "fun_meaning")],
-                         [4, 3, 1, 2, "waiting"])
+                         [4, 3, 1, 2, "Zen<'"])
         self.assertEqual(mixed["args"], [anchored["Small"]["address"]])
         self.assertIn(mixed.get("words") or mixed["payload"], (["0x1122334455667788"], "8877665544332211"))
         self.assertEqual(anchored["Small"]["fields"]["value"].rstrip("#"), "42")
         self.assertEqual(bytes.fromhex(anchored["Raw"]["fields"]["payload"]).rstrip(b"\0"), b"odd")
         self.assertEqual([each["references"] for each in (anchored["Boxed"], anchored["Raw"])], [2, 2])
         self.assertEqual(len(product.ask("show", pid, self.zoo, "--raw")["objects"]), 1)
-        self.assertRegex(product.run("show", pid, self.zoo).stdout, r"let x1 = .*<thunk waiting x2>.* x1\)")
+        self.assertRegex(product.run("show", pid, self.zoo).stdout, r"let x1 = .*<thunk Zen<' x2>.* x1\)")
 
     @for_each(COLLECTED)
     def test_frames_and_slots_are_named(self, layout):
@@ -237,6 +244,11 @@ class Live(Case):
         self.assertEqual([row["name"] for row in rows],
                          ["frame 0 (inner), slot 2", "frame 1 (outer), slot 1"])
         self.assertEqual(sum(row["retained"] for row in rows), self.live[1])
+
+    def test_what_hangs_from_a_ring_is_within_it(self):
+        answer = product.ask("show", self.start_discus(2019, "ring").pid, "Cons")
+        self.assertEqual((answer["matches"], answer["outermost"]), (self.CELLS + 1, 1))
+        self.assertEqual(answer["values"][0]["address"], self.list)
 
     def test_long_list_takes_no_recursion(self):
         pid = self.start_discus(43, cells=100_000).pid

@@ -30,8 +30,8 @@ def calls(target, **status):
 
 
 class MercuryCase(Case):
-    def launch(self, grade=NONE, *flags, mode="read"):
-        program = build.c("Mercury", f"-DGRADE=MR_grade_{grade}", "-fno-strict-aliasing", *flags, "-lgc")
+    def launch(self, grade=NONE, *flags, mode="read", collector="-lgc"):
+        program = build.c("Mercury", f"-DGRADE=MR_grade_{grade}", "-fno-strict-aliasing", *flags, collector)
         target = self.start(program, mode, str(LENGTH))
         self.made = target.read_numbers()
         target.expect("ready")
@@ -68,6 +68,20 @@ class Running(MercuryCase):
         self.assertEqual(kind, "list.list(p.zoo)")
         self.assertRegex(text, re.escape("""[small(blue, -3), packed(green, "item 7", 65000, 'λ'), """
                                          """some(["item 0"], wrap(array([1.5, 0.1]))), direct({-5, "\\"""))
+
+    def test_the_chain_goes_on_past_an_exception_handler(self):
+        handler = ("pred exception.builtin_catch/3-0 (nondet)", None)
+        self.assertEqual(calls(self.launch(mode="caught").pid), [*CALLS[:2], handler, *CALLS[2:]])
+
+    @for_each({"shared collector": "-lgc", "linked collector": "-l:libgc.a"})
+    def test_mutables_and_other_contexts_are_roots(self, collector):
+        answer = product.ask("retained", self.launch(mode="elsewhere", collector=collector).pid)
+        held = product.column(answer, "retained")
+        self.assertEqual(held["other stacks and uncollectable memory"], LENGTH * (16 + 32))
+        # A collector that is linked in keeps up to a block of free cells of each size among the globals.
+        self.assertIn(held["mutables, tables and other globals"] - 2 * LENGTH * (16 + 32),
+                      range(1 if collector == "-lgc" else 4 * 4096))
+        self.assertIn("has spawned", " ".join(answer["target"]["notes"]))
 
     def test_invalid_numbers_are_not_shown(self):
         answer = product.ask("threads", self.launch().pid, "--detailed")
@@ -124,6 +138,12 @@ class Damaged(MercuryCase):
 
     def test_a_cyclic_list_of_segments_is_refused(self):
         self.assert_refused("segments .* damaged", "threads", self.launch(mode="cyclic-segments").pid)
+
+    def test_a_ring_of_constants_ends(self):
+        answer = product.ask("show", self.launch(mode="cyclic-constant").pid, "list", "--width", 0,
+                             "--limit", 0)
+        self.assertTrue(any('"again" | X' in value["text"] or "X1 | X" in value["text"]
+                            for value in answer["values"]))
 
     @for_each({"calls": ("cyclic-calls", "call chain ends early"),
                "choices": ("cyclic-choices", "nondet stack ends early"),

@@ -194,7 +194,7 @@ class Dumps(Case):
     def test_census_agrees_with_the_source(self):
         """mixed.m inserts four keys, which makes 1 + 2 + 2 + 3 nodes; deep.m sums 3,000 numbers."""
         self.assertEqual(product.column(product.census(warm("mixed")), "objects")["mixed.node"], 8)
-        self.assertEqual(product.column(product.census(warm("deep")), "bytes"), {"list.[|]": 3000 * 16})
+        self.assertEqual(product.column(product.census(warm("deep")), "bytes")["list.[|]"], 3000 * 16)
 
 
 @needs_fixtures

@@ -4,6 +4,8 @@
  * Discus CELLS [STATE]: CELLS is the length of a list, and STATE is one of
  *   collecting N  stop after a collection has copied N objects
  *   busy          collect for ever
+ *   collected     collect once, and say so
+ *   ring          the list is the element of a cell that is its own tail
  *   half-made     the top has moved, but the header is yet to be written
  *   damaged       an object's size is nonsense
  *   looped        the shadow stack runs in a circle */
@@ -99,6 +101,12 @@ static uint8_t *mixed(uint8_t *pointer) {
     return with(with(with(allocate(32, 0x41, 5, 1), 8, (void *)32), 16, pointer), 24, word);
 }
 
+/* "Zen<'", as each compiler encodes it. */
+#if LAYOUT == 2019
+#define waiting ZZenZltZpm
+#else
+#define waiting _sym_ZZenZLtZPm
+#endif
 void waiting(void) {}
 
 /* Four parameters, three boxes, one argument and two runs. */
@@ -151,8 +159,9 @@ static void collect(long copies_left) {
         for (size_t i = 0; i < pointers; i++)
             evacuate(at + pointers_at + 8 * i, &top, &copies_left);
     }
-    ddcHeapBackBase = ddcHeapBase, ddcHeapBackMax = ddcHeapMax;
+    uint8_t *old_base = ddcHeapBase, *old_max = ddcHeapMax;
     ddcHeapBase = base, ddcHeapTop = top, ddcHeapMax = max;
+    ddcHeapBackBase = old_base, ddcHeapBackMax = old_max;
 }
 
 static void inner(size_t cells, const char *state, long copies) {
@@ -160,6 +169,10 @@ static void inner(size_t cells, const char *state, long copies) {
     llvm_gc_root_chain = &frame;
     while (cells)
         frame.slots[2] = pair(CONS, 1, number(cells--), frame.slots[2]);
+    if (!strcmp(state, "ring")) {
+        uint8_t *ring = pair(CONS, 1, frame.slots[2], NULL);
+        frame.slots[2] = with(ring, 16, ring);
+    }
     printf("zoo=%zu list=%zu objects=%zu bytes=%zu\n", (size_t)frame.next->slots[1], (size_t)frame.slots[2],
            objects, bytes);
 
@@ -169,6 +182,10 @@ static void inner(size_t cells, const char *state, long copies) {
         memset(frame.slots[2] + 4, 0xff, 4);
     if (!strcmp(state, "looped"))
         frame.next->next = &frame;
+    if (!strcmp(state, "collected")) {
+        collect(0);
+        puts("collected");
+    }
     fflush(stdout);
     if (copies)
         collect(copies);
@@ -187,7 +204,7 @@ int main(int count, char **arguments) {
     name(NIL, "Data.List", "Nil");
     name(CONS, "Data.List", "Cons");
     name(PAIR, "Main", "Pair\033[0m");
-    name(FUNCTION, "DDC", "waiting");
+    name(FUNCTION, "DDC", "ZZenZltZpm");
 
     /* Garbage. It is second, so that no word which points to the heap's base holds it. */
     uint8_t *odd = anchored(raw("odd"));

@@ -1,9 +1,10 @@
 /* Lays out a Mercury engine, its stacks and its layout tables by hand, in a real Boehm heap, and waits.
  *
  * It has what the sample cores lack: code that registers labels, packed and existential terms, shallow
- * tracing, a unify procedure, a terminal frame and long locations. Each label is a function, as in grades
- * none and reg. Usage: Mercury MODE LENGTH */
+ * tracing, a unify procedure, an exception handler, a terminal frame and long locations. Each label is a
+ * function, as in grades none and reg. Usage: Mercury MODE LENGTH */
 #include <gc.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,6 +92,8 @@ CODE(shallow_i1)
 CODE(search_entry)
 CODE(search_i1)
 CODE(search_i2)
+CODE(catch_entry)
+CODE(catch_i1)
 CODE(wait_entry)
 
 KEEP static void wait_i1(void) {
@@ -124,6 +127,11 @@ static const word PROCEDURES[][12] = {
     PROCEDURE(search_entry, SLOTS, NONDET, 0, "p", "search", 1, TRACE(0)),
     PROCEDURE(wait_entry, SLOTS, DET, 0, "p", "wait", 0, TRACE(0)),
     PROCEDURE(unify_entry, SLOTS, SEMIDET, W("zoo"), "p", "__Unify__", 0, 0)};
+
+/* As exception.m writes it by hand: with no slot count, and no variables. */
+static const word CATCH[12] = {W(catch_entry), W(-1),          0xffff | NONDET << 16, 0,
+                               W("exception"), W("exception"), W("builtin_catch"),    3};
+static const word CATCH_LABEL[4] = {W(CATCH), 0, 0, W(-1)};
 
 /* In main, List has a long location, and the type of Zoo's elements comes from a typeclass_info. */
 static const word CLASS_INFO[] = {WORDS(0), W(ZOO)};
@@ -159,6 +167,7 @@ KEEP void register_labels(void) {
     insert_label(NULL, search_i1, LABELS[SEARCH]);
     insert_label(NULL, search_i2, LABELS[5]);
     insert_label(NULL, unify_i1, LABELS[UNIFY]);
+    insert_label(NULL, catch_i1, CATCH_LABEL);
     insert_label("do_fail", do_fail, NULL);
     insert_label(NULL, wait_i1, LABELS[WAIT]);
 #endif
@@ -199,12 +208,16 @@ static word zoo(void) {
 }
 
 /* Stacks. */
+static word *volatile used_zones, *volatile mutable;
+
 static word *make_zone(const char *name, word *field) {
     enum { SIZE = 65536 };
     word *zone = GC_MALLOC_UNCOLLECTABLE(112), *stack = GC_MALLOC_UNCOLLECTABLE(SIZE);
+    zone[0] = W(used_zones);
+    used_zones = zone;
     zone[1] = W(name);
     zone[6] = zone[8] = W(stack);
-    zone[7] = W(stack) + SIZE;
+    zone[7] = W(stack) + SIZE - sizeof(word); /* its very end would hold the next cell */
     *field = W(zone);
     return stack + 4;
 }
@@ -249,10 +262,18 @@ int main(int count, char **arguments) {
     sp[-5] = W(CLASS_INFO);
     push_det(SLOTS, main_i1);
     push_det(SLOTS, unify_i1);
-    curfr = push_nondet(do_fail, shallow_i1, first, ((word *)(list - 1))[1]);
+    bool is_caught = !strcmp(mode, "caught");
+    if (is_caught)
+        first = push_nondet(do_fail, shallow_i1, first, 0);
+    curfr = push_nondet(do_fail, is_caught ? catch_i1 : shallow_i1, first, ((word *)(list - 1))[1]);
     push_nondet(search_i2, search_i1, curfr, string(-1));
     push_nondet(do_fail, search_i1, curfr, 0);
     push_det(SLOTS, search_i1);
+    if (!strcmp(mode, "elsewhere")) {
+        word other_context;
+        make_zone("detstack", &other_context)[1] = strings(atol(arguments[2]));
+        mutable = (word *)strings(2 * atol(arguments[2]));
+    }
     printf("objects=%zu bytes=%zu\n", objects, bytes);
     for (int i = 0; i < 1000; i++)
         string(i); /* garbage */
@@ -268,6 +289,10 @@ int main(int count, char **arguments) {
     }
     if (!strcmp(mode, "wild-term"))
         ((word *)(animals - 1))[1] = 0x1001;
+    if (!strcmp(mode, "cyclic-constant")) {
+        static word ring[] = {W("again"), W(ring) + 1};
+        ((word *)(list - 1))[1] = ring[1];
+    }
     if (!strcmp(mode, "cyclic-type")) {
         static word type[] = {W(LIST_OF), W(type)}, class_info[2], no_extras;
         class_info[0] = W(&no_extras);

@@ -81,6 +81,8 @@ bool hw_ddc_is_collecting(const ddc_runtime *ddc, uint64_t most_slots);
 hw_range hw_ddc_back_space(const ddc_runtime *ddc);
 /* Appends the used part of the front space, and of each compact region. */
 hw_error *hw_ddc_used_ranges(ddc_runtime *ddc, hw_ranges *ranges);
+/* The part of the front space that no object has been given yet. */
+hw_error *hw_ddc_unused_range(ddc_runtime *ddc, hw_range *range);
 
 /* spaces.c */
 hw_error *hw_ddc_open_spaces(ddc_runtime *ddc);
@@ -97,8 +99,6 @@ typedef struct ddc_frame {
 
 /* Reads the shadow stack's entry at `frame->next`. False at the end, where that is 0, or if it is damaged. */
 bool hw_ddc_next_frame(const ddc_runtime *ddc, ddc_frame *frame);
-/* The part of the native stack that is in use. */
-hw_range hw_ddc_native_stack(const ddc_runtime *ddc, const hw_os_thread *thread);
 hw_error *hw_ddc_list_roots(ddc_runtime *ddc);
 const char *hw_ddc_name_root(hw_runtime *runtime, const hw_root *root, hw_arena *arena);
 

@@ -1,6 +1,7 @@
 /* Finding the runtime's memory. All of this works on a running process too. */
 #include "image/symbols.h"
 #include "runtime/ddc/names.h"
+#include "runtime/native.h"
 
 static const char *const EARLY_NAMES[DDC_GLOBALS] = {
     [DDC_TOP] = "_DDC__heapTop", [DDC_MAX] = "_DDC__heapMax"};
@@ -121,6 +122,13 @@ static hw_error *find_front(ddc_runtime *ddc, hw_range *front, uint64_t *top) {
                      program);
 }
 
+hw_error *hw_ddc_unused_range(ddc_runtime *ddc, hw_range *range) {
+    hw_range front;
+    HW_TRY(find_front(ddc, &front, &range->start));
+    range->end = front.end;
+    return NULL;
+}
+
 hw_range hw_ddc_back_space(const ddc_runtime *ddc) {
     hw_range back = {ddc_value_of(ddc, DDC_BACK_BASE), ddc_value_of(ddc, DDC_BACK_MAX) + 1};
     bool is_sane = back.start < back.end && hw_mapping_at(ddc->base.image, back.start) &&
@@ -168,8 +176,22 @@ bool hw_ddc_is_collecting(const ddc_runtime *ddc, uint64_t most_slots) {
     return false;
 }
 
+/* A collection ends by exchanging the spaces' bounds, one word at a time. */
+static bool is_swapping(const ddc_runtime *ddc) {
+    if (!ddc->globals[DDC_BACK_BASE] || !ddc->globals[DDC_BACK_MAX])
+        return false;
+    uint64_t base = ddc_value_of(ddc, DDC_BASE), top = ddc_value_of(ddc, DDC_TOP),
+             max = ddc_value_of(ddc, DDC_MAX), back_base = ddc_value_of(ddc, DDC_BACK_BASE),
+             back_max = ddc_value_of(ddc, DDC_BACK_MAX);
+    bool are_apart = max < back_base || back_max < base;
+    return top && !(base <= top && top <= max + 1 && back_base < back_max && are_apart);
+}
+
 hw_moment hw_ddc_moment(hw_runtime *runtime) {
-    bool is_collecting = hw_ddc_is_collecting(ddc_of(runtime), SLOTS_TO_GLANCE_AT);
+    const ddc_runtime *ddc = ddc_of(runtime);
+    if (is_swapping(ddc))
+        return (hw_moment){.quality = HW_MOMENT_AWKWARD};
+    bool is_collecting = hw_ddc_is_collecting(ddc, SLOTS_TO_GLANCE_AT);
     return (hw_moment){.quality = is_collecting ? HW_MOMENT_COLLECTING : HW_MOMENT_GOOD};
 }
 
@@ -215,6 +237,5 @@ hw_error *hw_ddc_plan(hw_runtime *runtime, hw_plan *plan) {
     HW_SCOPED_ARRAY hw_ranges frames = {0};
     HW_TRY(hw_ddc_info_frames(ddc, &frames));
     HW_EACH(frame, &frames) { HW_TRY(plan_range(plan, image, *frame)); }
-    HW_EACH(thread, &image->threads) { HW_TRY(plan_range(plan, image, hw_ddc_native_stack(ddc, thread))); }
-    return NULL;
+    return hw_plan_native_stacks(image, plan);
 }

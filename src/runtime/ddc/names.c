@@ -57,18 +57,32 @@ static const char *without_prefix(const char *name, const char *prefix) {
     return strncmp(name, prefix, strlen(prefix)) ? name : name + strlen(prefix);
 }
 
-/* Before 2019, only a name that begins with _sym_ is encoded, and the codes have two capitals. */
+/* The compiler writes punctuation as Z and two letters. In 2019 two pairs of characters share a code, and
+ * those stay as they are. */
+static char decode_character(bool is_late, const char *code) {
+    static const char EARLY[] = "!Bg@At#Hs$Dl%Pc^Ht&An*St~Tl-Ms+Ps=Eq|Pp\\Bs/Fs:Cl.Dt?Qm<Lt>Gt[Br]Kt'Pm`Bt",
+                      LATE[] = "!ba@at$dl&am*as~tl-mi=eq|pi\\bs/fs:co?qn<lt>gt[br]ke'pm`bt";
+    for (const char *entry = is_late ? LATE : EARLY; *entry; entry += 3)
+        if (!strncmp(code, entry + 1, 2))
+            return *entry;
+    return 0;
+}
+
+/* Before 2019, only a name that begins with _sym_ is encoded. */
 static const char *demangle(const ddc_runtime *ddc, const char *symbol, hw_arena *arena) {
     bool is_late = ddc->layout == DDC_2019;
     const char *name = without_prefix(symbol, "_sym_");
     bool is_encoded = is_late || name != symbol;
     char plain[MAX_NAME];
     size_t length = 0;
-    while (*name && length < sizeof plain) {
-        bool is_dollar = is_encoded && !strncmp(name, is_late ? "Zdl" : "ZDl", 3);
-        bool is_prime = is_encoded && !strncmp(name, is_late ? "Zpm" : "ZPm", 3);
-        plain[length++] = (char)(is_dollar ? '$' : is_prime ? '\'' : *name);
-        name += is_dollar || is_prime ? 3 : 1;
+    for (; *name && length < sizeof plain; name++) {
+        plain[length++] = *name;
+        if (!is_encoded || *name != 'Z')
+            continue;
+        char decoded = decode_character(is_late, name + 1);
+        if (decoded)
+            plain[length - 1] = decoded;
+        name += decoded ? 2 : name[1] == 'Z';
     }
     return hw_arena_escaped(arena, plain, length);
 }
@@ -113,7 +127,8 @@ void hw_ddc_name_type(hw_runtime *runtime, const hw_type *described, hw_arena *a
         names->name = hw_arena_format(arena, "Thunk %s", hw_ddc_function_name(ddc, type, arena));
     } else if (hw_ddc_info(ddc, type, &info)) {
         names->module = hw_arena_escaped(arena, info.module, strlen(info.module));
-        names->name = hw_arena_format(arena, "%s.%s", names->module, demangle(ddc, info.name, arena));
+        names->name = hw_arena_format(arena, "%s.%s", names->module,
+                                      hw_arena_escaped(arena, info.name, strlen(info.name)));
     } else {
         names->name = name_without_info(ddc, type, arena);
     }

@@ -61,12 +61,11 @@ static void walk(ddc_runtime *ddc, size_t index) {
     ddc->spaces[index].walked = at;
 }
 
-static hw_error *add_space(hw_runtime *runtime, hw_range range) {
+/* `missing` becomes the address of the first space that is not whole. */
+static hw_error *add_space(hw_runtime *runtime, hw_range range, uint64_t *missing) {
     const hw_segment *segment = hw_segment_at(runtime->image, range.start);
-    if (!segment || segment->end < range.end)
-        HW_TRY(hw_runtime_lacks(
-            runtime,
-            hw_arena_format(&runtime->arena, "Part of the heap at 0x%" PRIx64 " is missing.", range.start)));
+    if (!*missing && (!segment || segment->end < range.end))
+        *missing = range.start;
     if (runtime->heap.count && range.start < runtime->heap.at[runtime->heap.count - 1].end)
         return hw_fail(HW_ERROR_TARGET, "the heap spaces of %s overlap, so its runtime's data is damaged",
                        runtime->image->program);
@@ -77,18 +76,18 @@ static hw_error *add_space(hw_runtime *runtime, hw_range range) {
 }
 
 /* An allocation moves the top before it writes the header, so another instant may do better. */
-static hw_error *confess_short_walks(ddc_runtime *ddc) {
+static hw_error *confess_short_walk(ddc_runtime *ddc) {
     hw_runtime *runtime = &ddc->base;
     for (size_t i = 0; i < runtime->heap.count; i++) {
         uint64_t walked = ddc->spaces[i].walked, end = runtime->heap.at[i].end;
         if (walked >= end)
             continue;
         runtime->transient = true;
-        HW_TRY(hw_runtime_lacks(runtime, hw_arena_format(&runtime->arena,
+        return hw_runtime_lacks(runtime, hw_arena_format(&runtime->arena,
                                                          "The object at 0x%" PRIx64
                                                          " is half made or damaged, so the %" PRIu64
                                                          " bytes from there on cannot be listed.",
-                                                         walked, end - walked)));
+                                                         walked, end - walked));
     }
     return NULL;
 }
@@ -101,10 +100,15 @@ hw_error *hw_ddc_open_spaces(ddc_runtime *ddc) {
     if (back.start < back.end)
         HW_TRY(HW_APPEND(&ranges, back));
     HW_SORT(&ranges, hw_compare_keys);
+    uint64_t missing = 0;
     HW_EACH(range, &ranges) {
         if (range->start < range->end)
-            HW_TRY(add_space(runtime, *range));
+            HW_TRY(add_space(runtime, *range, &missing));
     }
+    if (missing)
+        HW_TRY(hw_runtime_lacks(
+            runtime,
+            hw_arena_format(&runtime->arena, "Part of the heap at 0x%" PRIx64 " is missing.", missing)));
 
     ddc->spaces = HW_NEW(&runtime->arena, ddc_space, runtime->heap.count);
     for (size_t i = 0; ddc->spaces && i < runtime->heap.count; i++) {
@@ -119,7 +123,7 @@ hw_error *hw_ddc_open_spaces(ddc_runtime *ddc) {
         if (!ddc->spaces[i].is_back)
             walk(ddc, i);
     /* Exact roots do not depend on the walk, but guesses do. */
-    return ddc->layout == DDC_043 ? confess_short_walks(ddc) : NULL;
+    return ddc->layout == DDC_043 ? confess_short_walk(ddc) : NULL;
 }
 
 static void mark_referents_below(const ddc_runtime *ddc, uint64_t address, uint64_t *const *held) {
@@ -134,8 +138,7 @@ static void mark_referents_below(const ddc_runtime *ddc, uint64_t address, uint6
     }
 }
 
-/* An object that a higher one points to needs no root of its own. Most are, being older than their holders.
- */
+/* An object that a higher one points to needs no root of its own, and most are older than their holders. */
 hw_error *hw_ddc_list_objects(hw_runtime *runtime, hw_roots *objects) {
     ddc_runtime *ddc = ddc_of(runtime);
     HW_SCOPED_ARENA hw_arena arena = {0};
@@ -155,5 +158,5 @@ hw_error *hw_ddc_list_objects(hw_runtime *runtime, hw_roots *objects) {
                 HW_TRY(HW_APPEND(objects, (hw_root){.address = space->start + (bit << runtime->granule_shift),
                                                     .kind = HW_ROOT_GIVEN}));
     }
-    return ddc->layout == DDC_043 ? NULL : confess_short_walks(ddc);
+    return ddc->layout == DDC_043 ? NULL : confess_short_walk(ddc);
 }

@@ -7,15 +7,10 @@
 static hw_error *walk_stack(hw_runtime *runtime, const hw_thread *thread, hw_stack_kind kind, hw_walk *walk) {
     (void)kind;
     const ddc_runtime *ddc = ddc_of(runtime);
-    if (ddc->layout == DDC_043) {
-        HW_SCOPED(hw_unwinder_release) hw_unwinder cache = {0};
-        hw_native_walk native = {.cache = &cache,
-                                 .registers = runtime->image->threads.at[thread->handle].registers};
-        return hw_walk_native(runtime->image, &native, walk);
-    }
-    /* Any other thread was started by foreign code. */
-    if (thread->os_thread != runtime->image->pid && runtime->image->threads.count > 1)
-        return NULL;
+    /* Any thread but the first was started by foreign code. */
+    if (ddc->layout == DDC_043 ||
+        (thread->os_thread != runtime->image->pid && runtime->image->threads.count > 1))
+        return hw_walk_os_thread(runtime->image, thread, walk);
     ddc_frame frame = {.next = ddc_value_of(ddc, DDC_ROOT_CHAIN)};
     while (!walk->enough && hw_ddc_next_frame(ddc, &frame))
         HW_TRY(walk->visit(walk, &(hw_frame){.procedure = frame.map, .place = frame.map, .cursor = &frame}));

@@ -17,6 +17,9 @@ typedef struct block_header {
 
 enum { FREE_FLAG = 4 };
 
+/* Of the structure with the collector's tables; the top level of the index alone has this size. */
+enum { LEAST_TABLES_SIZE = 16384 };
+
 static uint64_t page_address(const index_node *node, unsigned page) {
     return (node->key << NODE_SHIFT) + page * (uint64_t)BOEHM_BLOCK;
 }
@@ -62,6 +65,42 @@ hw_error *hw_boehm_find(const hw_image *image, const hw_module *likely, boehm_he
             HW_TRY(search_module(image, module, heap));
     }
     return heap->node ? NULL : search_module(image, likely, heap);
+}
+
+static bool is_within(hw_range range, hw_range outer) {
+    return outer.start <= range.start && range.start < range.end && range.end <= outer.end;
+}
+
+static hw_range range_at(const mercury_data *data, size_t index) {
+    return index < data->count && index + 1 < data->count
+               ? (hw_range){data->words[index], data->words[index + 1]}
+               : (hw_range){0};
+}
+
+/* The sorted list of exclusions is itself among the tables, so one of its entries surrounds itself. So does
+ * an entry of the list of roots, but that is of all the module's data. */
+hw_error *hw_boehm_exclusions(const hw_image *image, const boehm_heap *heap, hw_ranges *excluded) {
+    MERCURY_SCOPED_DATA mercury_data data = {0};
+    HW_TRY(hw_mercury_read_data(image, heap->module, &data));
+    hw_range rest = {data.start, data.start + data.count * sizeof(uint64_t)};
+    size_t entry = data.count;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < data.count; i++) {
+        hw_range range = range_at(&data, i);
+        uint64_t size = range.end - range.start;
+        if (size >= LEAST_TABLES_SIZE && size < least && is_within(range, rest) &&
+            hw_range_has(range, data.start + i * sizeof(uint64_t))) {
+            entry = i;
+            least = size;
+        }
+    }
+    while (is_within(range_at(&data, entry - 2), (hw_range){rest.start, range_at(&data, entry).start}))
+        entry -= 2;
+    for (; is_within(range_at(&data, entry), rest); entry += 2) {
+        HW_TRY(HW_APPEND(excluded, range_at(&data, entry)));
+        rest.start = range_at(&data, entry).end;
+    }
+    return NULL;
 }
 
 /* Visits the nodes in ascending order. Keys must rise, so a damaged list ends too. */
@@ -127,7 +166,8 @@ static bool read_block(const hw_image *image, uint64_t address, uint64_t start, 
                            header.size,
                            header.flags & FREE_FLAG      ? BOEHM_FREE
                            : header.kind <= BOEHM_NORMAL ? header.kind
-                                                         : BOEHM_UNCOLLECTABLE};
+                                                         : BOEHM_UNCOLLECTABLE,
+                           !(header.flags & FREE_FLAG) && header.kind == BOEHM_UNCOLLECTABLE};
     return block->kind == BOEHM_FREE || header.block == start;
 }
 

@@ -19,6 +19,7 @@ typedef struct boehm_block {
     hw_range range;
     uint64_t cell_size;
     boehm_kind kind;
+    bool is_root; /* uncollectable, and may hold pointers */
 } boehm_block;
 
 typedef struct boehm_heap {
@@ -31,6 +32,10 @@ typedef struct boehm_heap {
 
 /* Leaves `node` 0 if no module has a heap whose layout can be confirmed. */
 hw_error *hw_boehm_find(const hw_image *image, const hw_module *likely, boehm_heap *heap);
+
+/* Appends, in order, the parts of the collector's module that it does not scan itself: its own tables,
+ * which lead to free cells. Appends nothing if they cannot be found. */
+hw_error *hw_boehm_exclusions(const hw_image *image, const boehm_heap *heap, hw_ranges *excluded);
 
 hw_error *hw_boehm_plan(const hw_image *image, const boehm_heap *heap, hw_plan *plan);
 

@@ -65,10 +65,14 @@ static hw_error *classify_ordinary(mercury_runtime *mercury, branches *known, me
                          address == mercury->top.position.curfr;
         frame->remark = cursor->position.sp ? "on the main branch" : "within a side branch";
     } else {
-        cursor->position = resumed_at(mercury, hw_mercury_fixed(mercury, address, MR_REDOIP), 0, address);
+        uint64_t redoip = hw_mercury_fixed(mercury, address, MR_REDOIP);
+        cursor->position = resumed_at(mercury, redoip, 0, address);
         cursor->branch = address;
-        frame->remark =
-            cursor->position.site.procedure ? "top of a side branch" : "terminal top of a side branch";
+        /* The stubs that only fail are the runtime's. Other code without a layout may have more to try. */
+        bool is_terminal = !cursor->position.site.procedure &&
+                           hw_module_at(mercury->base.image, redoip) == mercury->runtime_module;
+        frame->procedure = is_terminal ? MERCURY_EXHAUSTED : MERCURY_UNNAMED;
+        frame->remark = is_terminal ? "terminal top of a side branch" : "top of a side branch";
     }
     if (cursor->position.sp)
         return NULL;

@@ -76,10 +76,15 @@ bool hw_mercury_frame_fits(const mercury_runtime *mercury, const mercury_positio
     const mercury_procedure *procedure = position->site.procedure;
     if (!procedure)
         return false;
-    if (procedure->is_nondet)
-        return hw_mercury_zone(&mercury->nondet, position->curfr) &&
-               position->curfr - hw_mercury_fixed(mercury, position->curfr, MR_PREVFR) ==
-                   (MR_NONDET_FIXED + procedure->slots) * MR_WORD;
+    if (procedure->is_nondet) {
+        uint64_t previous = hw_mercury_fixed(mercury, position->curfr, MR_PREVFR);
+        uint64_t size = position->curfr - previous,
+                 described = (MR_NONDET_FIXED + procedure->slots) * MR_WORD;
+        /* Hand-written code, such as an exception handler, keeps more in its frame than its layout says. */
+        if (!procedure->trace && !procedure->slots)
+            return size >= described && hw_mercury_is_older(&mercury->nondet, previous, position->curfr);
+        return size == described && hw_mercury_zone(&mercury->nondet, position->curfr);
+    }
     const mercury_zone *zone = hw_mercury_zone(&mercury->det, position->sp);
     return zone && position->sp - zone->base >= procedure->slots * MR_WORD;
 }

@@ -77,6 +77,6 @@ const char *hw_mercury_describe_choice(const mercury_runtime *mercury, const mer
                                        hw_arena *arena);
 
 /* What stands for the procedure in a frame that belongs to none. */
-enum { MERCURY_STUB = 1, MERCURY_SENTINEL, MERCURY_BOTTOM, MERCURY_UNNAMED };
+enum { MERCURY_STUB = 1, MERCURY_SENTINEL, MERCURY_BOTTOM, MERCURY_EXHAUSTED, MERCURY_UNNAMED };
 
 #endif

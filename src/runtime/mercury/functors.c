@@ -10,8 +10,7 @@ static void *allocate(mercury_types *types, uint64_t count, size_t size) {
     return hw_arena_allocate(&types->arena, count, size);
 }
 
-/* The variables of a functor's arguments: its type's parameters, and those whose type_infos are in the cell.
- */
+/* The variables of a functor's arguments: its type's parameters, and those with type_infos in the cell. */
 typedef struct functor_scope {
     mercury_scope scope;
     const mercury_functor *functor;
@@ -123,10 +122,9 @@ static void read_tag(mercury_runtime *mercury, mercury_type *type, uint64_t layo
 
 /* A subtype lists only the tags that it uses. */
 static void read_union(mercury_runtime *mercury, mercury_type *type, uint64_t layouts) {
-    enum { FLAGS = 68, INDEXABLE = 8 };
     bool is_indexable =
         mercury_unsigned(mercury, type->constructor + MR_CTOR_VERSION, 1) < MR_RTTI_SUBTYPES ||
-        mercury_unsigned(mercury, type->constructor + FLAGS, 2) & INDEXABLE;
+        mercury_unsigned(mercury, type->constructor + MR_CTOR_FLAGS, 2) & MR_CTOR_INDEXABLE;
     uint64_t count =
         hw_min(mercury_unsigned(mercury, type->constructor + MR_CTOR_TAG_COUNT, 1), HW_COUNT(type->tags));
     for (uint64_t i = 0; i < count; i++) {

@@ -7,7 +7,7 @@
 #include <ctype.h>
 
 #define GRADE_PREFIX "MR_grade_v"
-enum { MAX_GRADE = 200 };
+enum { MAX_GRADE = 200, MAX_ZONES = 1 << 20 };
 
 static bool is_runtime_library(const hw_module *module) { return strstr(module->path, "/libmer_rt"); }
 
@@ -64,6 +64,27 @@ static hw_error *find_engine(const hw_image *image, const hw_module *module, uin
         if (det != nondet && hw_mercury_is_allocated(image, det) && hw_mercury_is_allocated(image, nondet) &&
             is_zone(image, det, "detstack") && is_zone(image, nondet, "nondetstack"))
             *engine = data.start + i * MR_WORD;
+    }
+    return NULL;
+}
+
+/* The zones in use are on a list, which one of the runtime's variables heads. A context's first det zone is
+ * named just so; those that it adds later are segments. */
+hw_error *hw_mercury_has_spawned(const mercury_runtime *mercury, bool *has_spawned) {
+    const hw_image *image = mercury->base.image;
+    MERCURY_SCOPED_DATA mercury_data data = {0};
+    HW_TRY(hw_mercury_read_data(image, mercury->runtime_module, &data));
+    uint64_t first = 0, steps = 0;
+    *has_spawned = false;
+    for (size_t i = 0; i < data.count && !*has_spawned; i++) {
+        for (uint64_t zone = data.words[i];
+             hw_boehm_cell(&mercury->heap, zone) && is_zone(image, zone, "") && steps++ < MAX_ZONES;
+             zone = mercury_word(mercury, zone + MR_ZONE_NEXT)) {
+            if (!is_zone(image, zone, "detstack") || is_zone(image, zone, "detstack_"))
+                continue;
+            first = first ? first : zone;
+            *has_spawned |= zone != first;
+        }
     }
     return NULL;
 }

@@ -10,11 +10,12 @@ enum {
     MR_ENGINE_SUCCIP = 8,
     MR_ENGINE_CURFR = 64,
     MR_ENGINE_MAXFR = 72,
+    MR_ENGINE_REGISTERS_END = 8352,
     MR_ENGINE_DET_ZONE = 8400,
     MR_ENGINE_NONDET_ZONE = 8424,
     MR_OLDER_ZONES = 8, /* after either of those two */
 };
-enum { MR_ZONE_NAME = 8, MR_ZONE_BOTTOM = 48, MR_ZONE_TOP = 56, MR_ZONE_MIN = 64 };
+enum { MR_ZONE_NEXT = 0, MR_ZONE_NAME = 8, MR_ZONE_BOTTOM = 48, MR_ZONE_TOP = 56, MR_ZONE_MIN = 64 };
 
 /* A nondet frame's fixed words, counted downwards from its address. */
 enum { MR_PREVFR, MR_REDOIP, MR_REDOFR, MR_SUCCIP, MR_SUCCFR, MR_NONDET_FIXED, MR_DETFR = MR_SUCCIP };
@@ -45,6 +46,7 @@ enum {
     MR_PROC_ID = 24,
     MR_PROC_TRACE = 64,
     MR_PROC_MODULE = 88,
+    MR_NO_SLOT_COUNT = 0xffff,
 };
 
 /* In the id of a unify or compare procedure the first word is the type's name. */
@@ -90,8 +92,10 @@ enum {
     MR_CTOR_NAME = 40,
     MR_CTOR_LAYOUT = 56,
     MR_CTOR_FUNCTOR_COUNT = 64,
+    MR_CTOR_FLAGS = 68,
     MR_CTOR_SIZE = 80,
-    MR_RTTI_OLDEST = 5, /* the built-in types claim old versions */
+    MR_CTOR_INDEXABLE = 8, /* a flag */
+    MR_RTTI_OLDEST = 5,    /* the built-in types claim old versions */
     MR_RTTI_SUBTYPES = 18,
 };
 
@@ -124,7 +128,7 @@ enum {
 enum { MR_EXISTENTIAL_TYPE_INFOS = 0, MR_EXISTENTIAL_CLASS_INFOS = 4, MR_EXISTENTIAL_LOCATIONS = 8 };
 enum { MR_ENUM_VALUE = 8, MR_FOREIGN_ENUM_VALUE = 16, MR_NOTAG_TYPE = 8 };
 
-enum { MR_CLOSURE_COUNT = 16, MR_CLOSURE_VALUES = 24 };
+enum { MR_CLOSURE_COUNT = 16, MR_CLOSURE_VALUES = 24, MR_MOST_CAPTURED = 1024 };
 enum { MR_CAPTURE_ID = 0, MR_CAPTURE_TYPE_PARAMETERS = 8, MR_CAPTURE_COUNT = 16, MR_CAPTURE_TYPES = 24 };
 
 #endif

@@ -38,6 +38,7 @@ struct mercury_runtime {
     mercury_procedures procedures;
     mercury_labels labels;
     mercury_types types;
+    hw_map variables;                        /* by label */
     hw_u64s entry_symbols;                   /* sorted; only where frames are native ones */
     HW_ARRAY(struct mercury_origin) origins; /* of roots */
 };
@@ -75,13 +76,10 @@ static inline void mercury_check(mercury_runtime *mercury, const hw_error *out_o
     mercury->base.arena.failed |= !!out_of_memory;
 }
 
-/* Whether a module's variables are roots. */
-static inline bool hw_mercury_has_globals(const mercury_runtime *mercury, const hw_module *module) {
-    return module != mercury->heap.module && (module->is_executable || strstr(module->path, "/libmer_std"));
-}
-
 /* identify.c */
 hw_error *hw_mercury_recognise(hw_runtime *runtime, bool *recognised);
+/* Whether the runtime has made stacks for a context besides the first. */
+hw_error *hw_mercury_has_spawned(const mercury_runtime *mercury, bool *has_spawned);
 
 /* roots.c */
 hw_error *hw_mercury_list_roots(mercury_runtime *mercury);

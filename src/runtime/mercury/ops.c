@@ -14,12 +14,7 @@ static void release(hw_runtime *runtime) {
     free(mercury->nondet.at);
     free(mercury->origins.at);
     free(mercury->entry_symbols.at);
-}
-
-/* The collector moves nothing, so any instant will do. */
-static hw_moment moment(hw_runtime *runtime) {
-    (void)runtime;
-    return (hw_moment){.quality = HW_MOMENT_GOOD};
+    hw_map_clear(&mercury->variables);
 }
 
 /* The stacks are objects in the collector's heap. */
@@ -27,10 +22,8 @@ static hw_error *plan_copy(hw_runtime *runtime, hw_plan *plan) {
     const mercury_runtime *mercury = mercury_of(runtime);
     HW_TRY(hw_boehm_plan(runtime->image, &mercury->heap, plan));
     HW_EACH(module, &runtime->image->modules) {
-        if (module == mercury->runtime_module || module == mercury->heap.module ||
-            hw_mercury_has_globals(mercury, module))
-            HW_TRY(hw_plan_add(plan, runtime->image, module->zeroed.start,
-                               module->zeroed.end - module->zeroed.start));
+        HW_TRY(hw_plan_add(plan, runtime->image, module->zeroed.start,
+                           module->zeroed.end - module->zeroed.start));
     }
     return hw_plan_native_stacks(runtime->image, plan);
 }
@@ -63,12 +56,9 @@ static hw_error *explain_grade(mercury_runtime *mercury) {
                         "have no types. Grade asm_fast.gc.debug.stseg gives the rest.",
                         name ? "Grade " : "This grade", name ? name : "");
     HW_TRY(HW_APPEND(&runtime->notes, note));
-    if (mercury->engine)
-        return mercury->top.position.sp
-                   ? NULL
-                   : explain_lost_top(runtime, "What the det stack holds is not counted.");
-    bool uses_c_stacks = name && !strncmp(name, "hlc", 3);
-    return uses_c_stacks ? NULL : hw_runtime_lacks(runtime, "What the Mercury stacks hold is not counted.");
+    if (!mercury->engine || mercury->top.position.sp)
+        return NULL;
+    return explain_lost_top(runtime, "The top of the det stack was not found, so its stale part counts too.");
 }
 
 static hw_error *explain_limits(mercury_runtime *mercury) {
@@ -88,17 +78,22 @@ static hw_error *explain_limits(mercury_runtime *mercury) {
                             "cells no types. Give --exe or --sysroot.");
 }
 
+static hw_error *explain_contexts(mercury_runtime *mercury) {
+    bool has_spawned;
+    HW_TRY(hw_mercury_has_spawned(mercury, &has_spawned));
+    if (!has_spawned)
+        return NULL;
+    return HW_APPEND(&mercury->base.notes,
+                     "The program has spawned Mercury threads. Only the running one's calls are read, so "
+                     "what the others hold is untyped.");
+}
+
 static hw_error *open_image(hw_runtime *runtime) {
     mercury_runtime *mercury = mercury_of(runtime);
     runtime->granule_shift = BOEHM_GRANULE_SHIFT;
     runtime->pointer_mask = ~(uint64_t)MR_TAG_MASK;
     runtime->has_hints = true;
-    runtime->thread_count = runtime->image->threads.count;
-    runtime->state = "idle";
-    HW_EACH(thread, &runtime->image->threads) {
-        if (thread->system_call < 0)
-            runtime->state = "running";
-    }
+    hw_survey_os_threads(runtime);
     bool whole;
     HW_TRY(hw_boehm_open(runtime->image, &mercury->heap, &whole));
     if (!whole) {
@@ -110,6 +105,7 @@ static hw_error *open_image(hw_runtime *runtime) {
         HW_TRY(hw_mercury_read_stacks(mercury));
         HW_TRY(hw_mercury_open_labels(mercury));
         hw_mercury_find_top(mercury);
+        HW_TRY(explain_contexts(mercury));
     }
     HW_TRY(hw_boehm_list_spaces(runtime->image, &mercury->heap, &runtime->heap));
     HW_TRY(explain_limits(mercury));
@@ -143,8 +139,8 @@ static hw_error *explain_ledger(hw_runtime *runtime, const struct hw_memory *mem
                                 hw_sentences *sentences) {
     (void)runtime, (void)memory, (void)arena;
     return HW_APPEND(sentences,
-                     "Garbage includes cells on the collector's free lists, and what only the runtime "
-                     "or foreign code holds. Bookkeeping is the collector's uncollectable blocks.");
+                     "Garbage includes cells on the collector's free lists. Bookkeeping is its "
+                     "uncollectable blocks, such as spare stack segments and other threads' stacks.");
 }
 
 static const hw_ledger_ops LEDGER = {
@@ -157,7 +153,7 @@ const hw_runtime_ops hw_mercury_ops = {
     .root_kinds = {[HW_ROOT_THREAD] = "variable", [HW_ROOT_HANDLE] = "untyped"},
     .recognise = hw_mercury_recognise,
     .release = release,
-    .moment = moment,
+    .moment = hw_any_moment, /* the collector moves nothing */
     .plan = plan_copy,
     .open = open_image,
     .type_key = hw_mercury_type_key,

@@ -25,6 +25,8 @@ static bool read_procedure(const mercury_runtime *mercury, uint64_t layout, merc
                                      .slots = hw_load16(at + MR_PROC_SLOTS),
                                      .determinism = determinism,
                                      .is_nondet = (determinism & 9) == 1};
+    if (procedure->slots == MR_NO_SLOT_COUNT)
+        procedure->slots = 0;
     uint64_t location = hw_load64(at + MR_PROC_SUCCIP);
     if (location % (1 << MR_LOCATION_BITS) == MR_IN_DET_SLOT &&
         location >> MR_LOCATION_BITS <= procedure->slots)

@@ -10,7 +10,7 @@ typedef struct mercury_runtime mercury_runtime;
 typedef struct mercury_procedure {
     uint64_t layout, entry;
     uint64_t trace, module; /* their layouts; both 0 if it was compiled without tracing */
-    unsigned slots;
+    unsigned slots;         /* 0 if the layout does not say */
     unsigned return_slot, tail_call_slot, from_full_slot; /* 0 where it has none */
     int determinism;                                      /* negative if its frame cannot be stepped over */
     bool is_nondet;                                       /* its frames are on the nondet stack */

@@ -5,10 +5,11 @@
  * there, and each counts only for what those before it do not hold. */
 #include "runtime/mercury/mercury.h"
 
+#include "runtime/guess.h"
 #include "runtime/mercury/variables.h"
 
 enum { USUAL_REGISTERS = 32, VARIABLE_SHIFT = 48 };
-enum { IN_STACK_SLOTS, IN_REGISTERS, IN_C_STACKS, IN_GLOBALS };
+enum { IN_STACK_SLOTS, IN_REGISTERS, IN_C_STACKS, IN_GLOBALS, IN_RUNTIME, IN_UNCOLLECTABLE };
 
 /* One variable of one procedure, in however many frames. */
 struct mercury_origin {
@@ -47,8 +48,7 @@ static hw_error *visit_frame(hw_walk *walk, const hw_frame *frame) {
     const mercury_frame *cursor = frame->cursor;
     if (state->on_side_branch && cursor->position.sp)
         return NULL;
-    /* The top frame is somewhere past its label, and a label that is resumed at may describe a later moment.
-     */
+    /* The top frame is somewhere past its label, and a label to resume at may describe a later moment. */
     bool is_exact = !cursor->is_top && !(state->on_side_branch && cursor->words <= MR_DET_TEMP_WORDS);
     mercury_variable variable;
     for (unsigned index = 0; hw_mercury_next_variable(state->mercury, cursor, &index, &variable);) {
@@ -87,68 +87,73 @@ static hw_error *list_variables(listing *state, hw_error *(*walk)(mercury_runtim
                                  state->on_side_branch ? "nondet stack" : "call chain", state->walk.broken));
 }
 
-static hw_error *guess(listing *state, uint64_t word, unsigned where) {
-    mercury_runtime *mercury = state->mercury;
-    hw_root root = {word & ~(uint64_t)MR_TAG_MASK, .detail = where, .kind = HW_ROOT_HANDLE,
-                    .strength = HW_GUESS};
-    return hw_mercury_refers(mercury, (mercury_value){mercury->types.by_id[0], word}, &root.hint)
-               ? list_once(state, root)
-               : NULL;
+typedef struct guessing {
+    hw_guesser guesser;
+    listing *state;
+    unsigned where;
+} guessing;
+
+static hw_error *guess(hw_guesser *guesser, uint64_t word, uint64_t at) {
+    const guessing *self = (const guessing *)guesser;
+    hw_root root = {word & ~(uint64_t)MR_TAG_MASK, .detail = at ? self->where : IN_REGISTERS,
+                    .kind = HW_ROOT_HANDLE, .strength = HW_GUESS};
+    const boehm_block *block = hw_boehm_cell(&self->state->mercury->heap, root.address);
+    return block && block->kind != BOEHM_UNCOLLECTABLE ? list_once(self->state, root) : NULL;
 }
 
 static hw_error *guess_within(listing *state, hw_range range, unsigned where) {
-    HW_EACH(segment, &state->mercury->base.image->segments) {
-        uint64_t end = hw_min(range.end, segment->end);
-        for (uint64_t at = hw_round_up(hw_max(range.start, segment->start), MR_WORD);
-             at < end && end - at >= MR_WORD; at += MR_WORD)
-            HW_TRY(guess(state, hw_load64(segment->bytes + (at - segment->start)), where));
-    }
-    return NULL;
+    return hw_guess_within(state->mercury->base.image, range, HW_UPWARD,
+                           &(guessing){{guess}, state, where}.guesser);
 }
 
+/* Low-level code keeps nothing on the C stack, where C code's leftovers would be counted. */
 static hw_error *guess_in_engine(listing *state) {
     mercury_runtime *mercury = state->mercury;
     HW_SCOPED_ARRAY hw_ranges used = {0};
     HW_TRY(hw_mercury_used_stacks(mercury, &used, &used));
+    if (!mercury->top.position.sp)
+        HW_EACH(zone, &mercury->det) { HW_TRY(HW_APPEND(&used, zone->range)); }
+    hw_ranges_merge(&used);
     HW_EACH(range, &used) { HW_TRY(guess_within(state, *range, IN_STACK_SLOTS)); }
-    return guess_within(state, (hw_range){mercury->engine, mercury->engine + USUAL_REGISTERS * MR_WORD},
-                        IN_REGISTERS);
+    HW_TRY(guess_within(state, (hw_range){mercury->engine, mercury->engine + USUAL_REGISTERS * MR_WORD},
+                        IN_REGISTERS));
+    return hw_guess_in_registers(mercury->base.image, &(guessing){{guess}, state, IN_REGISTERS}.guesser);
 }
 
-static hw_error *guess_in_threads(listing *state) {
-    const hw_image *image = state->mercury->base.image;
-    HW_EACH(thread, &image->threads) {
-        for (hw_register number = 0; number < HW_PC; number++)
-            if (hw_register_known(&thread->registers, number))
-                HW_TRY(guess(state, thread->registers.value[number], IN_REGISTERS));
-        /* Low-level code keeps nothing there, and C code's leftovers would be counted. */
-        uint64_t sp = thread->registers.value[HW_RSP];
-        const hw_mapping *stack = state->mercury->engine ? NULL : hw_mapping_at(image, sp);
-        if (stack)
-            HW_TRY(guess_within(state, (hw_range){sp - HW_RED_ZONE, stack->end}, IN_C_STACKS));
+/* Leaves out the collector's own variables, and the engine's registers, of which most are stale. */
+static hw_error *guess_in_module(listing *state, const hw_module *module) {
+    mercury_runtime *mercury = state->mercury;
+    HW_SCOPED_ARRAY hw_ranges excluded = {0};
+    if (module == mercury->heap.module) {
+        if (module != mercury->runtime_module)
+            return NULL;
+        HW_TRY(hw_boehm_exclusions(mercury->base.image, &mercury->heap, &excluded));
+        if (!excluded.count)
+            return hw_runtime_lacks(&mercury->base,
+                                    "The collector's variables cannot be told from the program's, so what "
+                                    "only mutables and tables hold is not counted.");
+    }
+    if (mercury->engine)
+        HW_TRY(HW_APPEND(&excluded, (hw_range){mercury->engine, mercury->engine + MR_ENGINE_REGISTERS_END}));
+    hw_ranges_merge(&excluded);
+    unsigned where = module == mercury->runtime_module && !module->is_executable ? IN_RUNTIME : IN_GLOBALS;
+    hw_range rest = module->data;
+    HW_EACH(range, &excluded) {
+        HW_TRY(guess_within(state, (hw_range){rest.start, hw_min(rest.end, range->start)}, where));
+        rest.start = hw_max(rest.start, range->end);
+    }
+    return guess_within(state, rest, where);
+}
+
+/* As the collector does: every module's variables, and all that is uncollectable. */
+static hw_error *guess_elsewhere(listing *state) {
+    mercury_runtime *mercury = state->mercury;
+    HW_EACH(module, &mercury->base.image->modules) { HW_TRY(guess_in_module(state, module)); }
+    HW_EACH(block, &mercury->heap.blocks) {
+        if (block->is_root && block->kind != BOEHM_STACK)
+            HW_TRY(guess_within(state, block->range, IN_UNCOLLECTABLE));
     }
     return NULL;
-}
-
-/* Mutables and tables. The collector's own variables lead to its free cells, so its module is left out. */
-static hw_error *guess_in_globals(listing *state) {
-    mercury_runtime *mercury = state->mercury;
-    HW_EACH(module, &mercury->base.image->modules) {
-        if (!hw_mercury_has_globals(mercury, module))
-            continue;
-        hw_range before = module->data, after = {0};
-        if (hw_range_has(module->data, mercury->engine)) {
-            before.end = mercury->engine;
-            after = (hw_range){mercury->engine + MR_ENGINE_NONDET_ZONE, module->data.end};
-        }
-        HW_TRY(guess_within(state, before, IN_GLOBALS));
-        HW_TRY(guess_within(state, after, IN_GLOBALS));
-    }
-    if (!mercury->heap.module->is_executable)
-        return NULL;
-    return HW_APPEND(
-        &mercury->base.notes,
-        "The collector is linked into the program, so what only mutables and tables hold is not counted.");
 }
 
 hw_error *hw_mercury_list_roots(mercury_runtime *mercury) {
@@ -160,15 +165,18 @@ hw_error *hw_mercury_list_roots(mercury_runtime *mercury) {
     }
     if (mercury->engine)
         HW_TRY(guess_in_engine(&state));
-    HW_TRY(guess_in_threads(&state));
-    return guess_in_globals(&state);
+    else
+        HW_TRY(hw_guess_in_threads(&mercury->base, &(guessing){{guess}, &state, IN_C_STACKS}.guesser));
+    return guess_elsewhere(&state);
 }
 
 const char *hw_mercury_name_root(hw_runtime *runtime, const hw_root *root, hw_arena *arena) {
     static const char *const PLACES[] = {[IN_STACK_SLOTS] = "untyped stack slots",
                                          [IN_REGISTERS] = "registers",
                                          [IN_C_STACKS] = "C stacks",
-                                         [IN_GLOBALS] = "mutables, tables and other globals"};
+                                         [IN_GLOBALS] = "mutables, tables and other globals",
+                                         [IN_RUNTIME] = "the runtime's variables",
+                                         [IN_UNCOLLECTABLE] = "other stacks and uncollectable memory"};
     if (root->kind != HW_ROOT_THREAD)
         return PLACES[root->detail];
     mercury_runtime *mercury = mercury_of(runtime);

@@ -49,6 +49,8 @@ bool hw_mercury_decode(mercury_runtime *mercury, mercury_value value, mercury_te
     if (type->form == MERCURY_ARRAY || type->form == MERCURY_CLOSURE) {
         bool is_array = type->form == MERCURY_ARRAY;
         term->arity = mercury_word(mercury, cell + (is_array ? 0 : MR_CLOSURE_COUNT));
+        if (!is_array && term->arity > MR_MOST_CAPTURED)
+            return false;
         term->words = hw_min(term->arity, MAX_WORDS) + (is_array ? 1 : MR_CLOSURE_VALUES / MR_WORD);
     }
     if (term->words || type->form <= MERCURY_BITMAP)

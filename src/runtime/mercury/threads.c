@@ -1,5 +1,4 @@
-/* Threads are the OS's. The one that runs the engine shows the Mercury call chain, where there are layouts.
- */
+/* Threads are the OS's. The one that runs the engine shows Mercury's calls, where there are layouts. */
 #include "runtime/mercury/mercury.h"
 
 #include "image/symbols.h"
@@ -57,10 +56,8 @@ static hw_error *visit_native(hw_walk *walk, const hw_frame *frame) {
 }
 
 static hw_error *walk_native(const mercury_runtime *mercury, const hw_thread *thread, hw_walk *walk) {
-    const hw_image *image = mercury->base.image;
-    hw_native_walk native = {.registers = image->threads.at[thread->handle].registers};
     native_walk self = {{.visit = visit_native}, walk, mercury};
-    HW_TRY(hw_walk_native(image, &native, &self.walk));
+    HW_TRY(hw_walk_os_thread(mercury->base.image, thread, &self.walk));
     walk->broken = self.walk.broken;
     return NULL;
 }
@@ -78,17 +75,23 @@ static hw_error *walk_thread(hw_runtime *runtime, const hw_thread *thread, hw_st
     return NULL;
 }
 
+static const char *name_entry(hw_image *image, uint64_t entry, hw_arena *arena) {
+    hw_symbol symbol;
+    if (!hw_symbol_at(image, entry, &symbol))
+        return hw_arena_format(arena, "procedure at %p", (void *)entry);
+    const char *name = hw_mercury_demangle(symbol.name, arena);
+    return name ? name : hw_arena_escaped(arena, symbol.name, strlen(symbol.name));
+}
+
 static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_names *names) {
     static const char *const OWN[] = {[MERCURY_STUB] = "a stub of the runtime",
                                       [MERCURY_SENTINEL] = "the start of a stack segment",
                                       [MERCURY_BOTTOM] = "the runtime's bottom frame",
-                                      [MERCURY_UNNAMED] = "a call with no alternatives left"};
+                                      [MERCURY_EXHAUSTED] = "a call with no alternatives left",
+                                      [MERCURY_UNNAMED] = "code without a layout"};
     mercury_runtime *mercury = mercury_of(runtime);
-    hw_symbol symbol;
     if (frame->flags & NAMED_BY_SYMBOL)
-        names->name = hw_symbol_at(runtime->image, frame->procedure, &symbol)
-                          ? hw_mercury_demangle(symbol.name, arena)
-                          : NULL;
+        names->name = name_entry(runtime->image, frame->procedure, arena);
     else if (frame->procedure < HW_COUNT(OWN))
         names->name = OWN[frame->procedure];
     else

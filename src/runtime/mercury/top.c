@@ -5,7 +5,7 @@
  * down, and the first from which a walk holds up is taken. */
 #include "runtime/mercury/mercury.h"
 
-#include "image/unwind.h"
+#include "runtime/native.h"
 
 enum {
     CONVINCING = 32, /* frames */
@@ -107,15 +107,13 @@ static bool consider_pc(search *state, uint64_t pc, bool interrupted, bool guess
 
 /* Returns the registers of the last frame that had the det stack pointer, which is the best guess at it. */
 static hw_registers unwind_to_mercury(search *state) {
-    hw_registers registers = state->thread->registers, likely = registers;
-    hw_unwound step = HW_UNWOUND_SIGNAL;
-    for (unsigned i = 0; i < MAX_NATIVE_FRAMES && step <= HW_UNWOUND_SIGNAL; i++) {
-        bool interrupted = step == HW_UNWOUND_SIGNAL;
+    hw_registers likely = state->thread->registers;
+    hw_native_steps steps = hw_native_steps_from(NULL, &likely);
+    for (unsigned i = 0; i < MAX_NATIVE_FRAMES && hw_native_step(state->mercury->base.image, &steps); i++) {
         if (!may_be_sp(state->mercury, known(&likely, HW_R12)))
-            likely = registers;
-        if (consider_pc(state, registers.value[HW_PC], interrupted, false, &registers))
+            likely = steps.own;
+        if (consider_pc(state, steps.own.value[HW_PC], steps.interrupted, false, &steps.own))
             break;
-        step = hw_unwind(NULL, state->mercury->base.image, &registers, interrupted);
     }
     return likely;
 }

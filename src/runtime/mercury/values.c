@@ -24,8 +24,10 @@ static const char *name_enumerator(const mercury_runtime *mercury, const mercury
                                    hw_arena *arena) {
     uint64_t table = mercury_word(mercury, type->constructor + MR_CTOR_LAYOUT);
     int64_t count = mercury_signed(mercury, type->constructor + MR_CTOR_FUNCTOR_COUNT, 4);
-    for (int64_t i = 0; table && i < count && i < MAX_ENUMERATORS; i++) {
-        uint64_t functor = mercury_word(mercury, table + (uint64_t)i * MR_WORD);
+    count = count < MAX_ENUMERATORS ? count : MAX_ENUMERATORS;
+    /* But in subtypes and foreign enumerations, a value is its own index. */
+    for (int64_t i = 0; table && i < count; i++) {
+        uint64_t functor = mercury_word(mercury, table + (word + (uint64_t)i) % (uint64_t)count * MR_WORD);
         uint64_t value = type->form == MERCURY_FOREIGN_ENUM
                              ? mercury_word(mercury, functor + MR_FOREIGN_ENUM_VALUE)
                              : mercury_unsigned(mercury, functor + MR_ENUM_VALUE, 4);
@@ -35,29 +37,18 @@ static const char *name_enumerator(const mercury_runtime *mercury, const mercury
     return type->form == MERCURY_DUMMY ? hw_arena_format(arena, "<%s>", type->name) : NULL;
 }
 
-/* The fewest digits that read back as the same number. */
-static const char *format_float(uint64_t word, hw_arena *arena) {
-    double number;
-    memcpy(&number, &word, sizeof number);
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (strtod(text, NULL) == number)
-            break;
-    }
-    return hw_arena_format(arena, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
-}
-
 static const char *format_scalar(const mercury_runtime *mercury, const mercury_type *type, uint64_t word,
                                  hw_arena *arena) {
     unsigned spare = type->bits ? 64 - type->bits : 0;
+    double number;
+    memcpy(&number, &word, sizeof number);
     switch (type->form) {
     case MERCURY_SIGNED:
         return hw_arena_format(arena, "%" PRId64, (int64_t)(word << spare) >> spare);
     case MERCURY_UNSIGNED:
         return hw_arena_format(arena, "%" PRIu64, word << spare >> spare);
     case MERCURY_FLOAT:
-        return format_float(word, arena);
+        return hw_plain_float_text(arena, number);
     case MERCURY_ENUM:
     case MERCURY_FOREIGN_ENUM:
     case MERCURY_DUMMY:
@@ -74,7 +65,8 @@ static void view_bytes(const mercury_runtime *mercury, const mercury_term *term,
         view->encoding = HW_UTF8;
     } else {
         view->name = "bitmap";
-        view->byte_count = (mercury_word(mercury, term->cell) + 7) / 8;
+        uint64_t bits = mercury_word(mercury, term->cell);
+        view->byte_count = bits / 8 + (bits % 8 > 0);
         view->bytes = hw_image_at(mercury->base.image, term->cell + MR_WORD, view->byte_count);
     }
     view->form = view->bytes ? HW_FORM_STRING : HW_FORM_UNREADABLE;
@@ -114,8 +106,12 @@ static void view_value(hw_runtime *runtime, hw_value value, hw_view *view) {
     if (!decode(mercury, value, &term))
         return;
     const mercury_type *type = term.functor->type;
-    /* The compiler shares equal constants, which says nothing about the program. */
-    view->address = hw_boehm_cell(&mercury->heap, term.cell) ? term.cell : 0;
+    const boehm_block *block = hw_boehm_cell(&mercury->heap, term.cell);
+    if (block && term.words * MR_WORD > block->cell_size)
+        return;
+    /* A constant string need not be aligned. */
+    view->address = type->form == MERCURY_STRING ? term.word : term.cell;
+    view->is_constant = !block;
     if (type->form == MERCURY_STRING || type->form == MERCURY_BITMAP) {
         view_bytes(mercury, &term, view);
     } else if (type->form == MERCURY_CHARACTER) {
@@ -136,11 +132,10 @@ static hw_value of_object(hw_runtime *runtime, uint64_t address, uint32_t hint) 
 }
 
 static void dissect_arguments(mercury_runtime *mercury, const mercury_term *term, hw_anatomy *anatomy) {
-    uint64_t shown = hw_min(term->arity, anatomy->width);
     uint64_t names = term->functor->type->form == MERCURY_UNION
                          ? mercury_word(mercury, term->functor->description + MR_FUNCTOR_FIELD_NAMES)
                          : 0;
-    hw_anatomy_add(anatomy, HW_DATUM_LIST, "arguments", term->arity - shown, NULL);
+    uint64_t shown = hw_anatomy_open_list(anatomy, "arguments", term->arity);
     for (uint64_t i = 0, address; i < shown; i++) {
         mercury_value argument = hw_mercury_argument(mercury, term, i, &address);
         const char *name =
@@ -153,7 +148,7 @@ static void dissect_arguments(mercury_runtime *mercury, const mercury_term *term
             datum.kind = HW_DATUM_POINTER;
         anatomy->arena->failed |= !!HW_APPEND(&anatomy->fields, datum);
     }
-    hw_anatomy_add(anatomy, HW_DATUM_END, NULL, 0, NULL);
+    hw_anatomy_close(anatomy);
 }
 
 static bool dissect(hw_runtime *runtime, hw_value value, hw_anatomy *anatomy) {
@@ -172,6 +167,8 @@ static bool dissect(hw_runtime *runtime, hw_value value, hw_anatomy *anatomy) {
     anatomy->size = hw_boehm_cell(&mercury->heap, address)->cell_size;
     anatomy->kind = names.kind;
     anatomy->name = names.name;
+    if (!anatomy->width)
+        return true;
     hw_anatomy_add(anatomy, HW_DATUM_TEXT, "type", 0, hw_mercury_hinted(&mercury->types, hint)->name);
     hw_anatomy_add(anatomy, HW_DATUM_NUMBER, "primary_tag", hint & MR_TAG_MASK, NULL);
     const uint8_t *bytes = hw_image_at(runtime->image, address, anatomy->size);

@@ -17,6 +17,10 @@ enum { SECTION_SHIFT = 40 };
 
 enum { MAX_NAME = 4096 };
 
+/* Sections of stack maps, and of their relocations. A file has one of each; damaged headers can make any
+ * number of them cover the same bytes. */
+enum { MAX_SECTIONS = 256 };
+
 typedef struct symbol_table {
     Elf_Data *symbols, *large_indexes;
     size_t strings;
@@ -29,6 +33,7 @@ typedef struct reader {
     stackmaps *maps;
     Elf *elf;
     bool is_object;
+    unsigned sections; /* that have been read */
 
     GElf_Shdr section;
     const uint8_t *bytes;
@@ -42,6 +47,10 @@ static void release_reader(reader *self) {
 
 static hw_error *damaged(const reader *self, const char *reason) {
     return hw_fail(HW_ERROR_TARGET, "%s is truncated or damaged: %s", self->maps->view.file, reason);
+}
+
+static hw_error *count_section(reader *self) {
+    return ++self->sections > MAX_SECTIONS ? damaged(self, "it has too many sections of stack maps") : NULL;
 }
 
 static Elf_Scn *next_of_type(Elf *elf, Elf_Scn *section, unsigned type, GElf_Shdr *header) {
@@ -139,6 +148,7 @@ static hw_error *relocate(reader *self, size_t section_index) {
         /* A linked file may keep relocations that are applied already; the loader's are allocated. */
         if (self->is_object ? header.sh_info != section_index : !(header.sh_flags & SHF_ALLOC))
             continue;
+        HW_TRY(count_section(self));
         Elf_Data *data = elf_getdata(section, NULL);
         if (!data)
             return damaged(self, "its relocations cannot be read");
@@ -166,8 +176,9 @@ static void place_function(reader *self, hw_stackmap_function *function, uint64_
 
 static hw_error *read_section(reader *self, Elf_Scn *section) {
     stackmaps *maps = self->maps;
+    HW_TRY(count_section(self));
     Elf_Data *data = elf_rawdata(section, NULL);
-    if (!data || data->d_size != self->section.sh_size)
+    if (!data || data->d_size != self->section.sh_size || (data->d_size && !data->d_buf))
         return damaged(self, "its stack maps run past the end of the file");
     self->bytes = data->d_buf;
     self->patched = NULL;

@@ -63,19 +63,8 @@ bool hw_statepoint_at(const statepoint_runtime *self, uint64_t address, mapped_f
     return true;
 }
 
-/* Nothing here knows when the program's own collector runs. */
-static hw_moment moment(hw_runtime *runtime) {
-    (void)runtime;
-    return (hw_moment){HW_MOMENT_GOOD, NULL, 0};
-}
-
 static hw_error *open_image(hw_runtime *runtime) {
-    runtime->thread_count = runtime->image->threads.count;
-    runtime->state = "idle";
-    HW_EACH(thread, &runtime->image->threads) {
-        if (thread->system_call < 0)
-            runtime->state = "running";
-    }
+    hw_survey_os_threads(runtime);
     runtime->untraceable =
         "stack maps say where the roots are, but not what objects look like; try heapwright threads --locals";
     return NULL;
@@ -94,7 +83,7 @@ const hw_runtime_ops hw_statepoint_ops = {
     .state_size = sizeof(statepoint_runtime),
     .recognise = recognise,
     .release = release,
-    .moment = moment,
+    .moment = hw_any_moment, /* nothing here knows when the program's own collector runs */
     .plan = hw_statepoint_plan,
     .open = open_image,
     .stacks = &STACKS,

@@ -88,7 +88,7 @@ static uint64_t released_after(const hw_image *image, uint64_t return_address) {
 static uint64_t find_return_slot(const statepoint_runtime *self, const mapped_frame *frame,
                                  const prologue *start) {
     const hw_image *image = self->base.image;
-    const hw_registers *registers = &frame->registers;
+    const hw_registers *registers = frame->registers;
     uint64_t sp = registers->value[HW_RSP], candidates[2] = {0};
     if (frame->stack_size == HW_DYNAMIC_STACK ||
         (start->has_frame_pointer && hw_register_known(registers, HW_RBP))) {
@@ -101,7 +101,8 @@ static uint64_t find_return_slot(const statepoint_runtime *self, const mapped_fr
         candidates[1] = sp + frame->stack_size + (is_epilogue ? released : released - hw_min(released, own));
     }
     for (size_t i = 0; i < HW_COUNT(candidates); i++)
-        if (candidates[i] >= sp && follows_a_call(self, hw_image_word(image, candidates[i])))
+        if (candidates[i] >= sp && candidates[i] + WORD > sp &&
+            follows_a_call(self, hw_image_word(image, candidates[i])))
             return candidates[i];
     return 0;
 }
@@ -113,9 +114,9 @@ bool hw_step_by_stack_size(const statepoint_runtime *self, mapped_frame *frame, 
     if (!slot)
         return false;
     if (start.has_frame_pointer)
-        hw_register_set(&frame->registers, HW_RBP, slot - WORD);
+        hw_register_set(frame->registers, HW_RBP, slot - WORD);
 
-    *caller = frame->registers;
+    *caller = *frame->registers;
     caller->known &= start.is_understood ? HW_CALLEE_SAVED : 0;
     for (uint64_t i = 0; i < start.push_count; i++)
         hw_register_set(caller, start.pushed[i], hw_image_word(image, slot - WORD * (i + 1)));

@@ -5,12 +5,16 @@
 
 enum { POINTER_BYTES = 8 };
 
+/* Of one frame. A record has fewer than 2^15 pairs, but each may claim to be of long vectors. */
+enum { MOST_POINTERS = 1 << 20 };
+
 typedef struct lister {
     hw_map seen;
     const hw_image *image;
     const mapped_frame *frame;
     hw_arena *arena;
     hw_slots *slots;
+    uint64_t pointers;
 } lister;
 
 /* A vector of pointers is one location. */
@@ -23,7 +27,7 @@ static hw_location element_of(hw_location location, unsigned index) {
 }
 
 static bool evaluate(const lister *self, const hw_location *location, uint64_t *value) {
-    const hw_registers *registers = &self->frame->registers;
+    const hw_registers *registers = self->frame->registers;
     *value = location->constant;
     if (location->kind >= HW_LOCATION_CONSTANT)
         return true;
@@ -73,6 +77,10 @@ static hw_error *add(lister *self, const hw_location *location, const hw_locatio
 }
 
 static hw_error *add_pair(lister *self, hw_location bases, hw_location derived_pointers) {
+    self->pointers += derived_pointers.size / POINTER_BYTES;
+    if (self->pointers > MOST_POINTERS)
+        return hw_fail(HW_ERROR_TARGET, "the stack maps of %s are damaged: a record lists over %d pointers",
+                       self->frame->map->file, MOST_POINTERS);
     for (unsigned i = 0; !i || i < derived_pointers.size / POINTER_BYTES; i++) {
         hw_location base = element_of(bases, i), derived = element_of(derived_pointers, i);
         HW_TRY(add(self, &base, &base));

@@ -29,7 +29,7 @@ typedef struct mapped_frame {
     const hw_stackmap *map;
     uint64_t function, stack_size;
     hw_stackmap_record record;
-    hw_registers registers;
+    hw_registers *registers;
 } mapped_frame;
 
 /* ops.c: fills in all but the registers. False if no statepoint returns to `address`. */
