@@ -88,7 +88,7 @@ hw_error *hw_find_deadlocks(hw_crowd *crowd, size_t members, hw_arena *arena, hw
         if (crowd->blockers[i] != HW_NOBODY)
             HW_TRY(follow(&self, i));
     /* What could not be read may be just what would wake a thread. */
-    if (!crowd->target->runtime->incomplete)
+    if (!crowd->target->runtime->incomplete && !crowd->target->marks.can_wake_all)
         HW_TRY(find_unreachable(&self));
     for (size_t i = 0; i < crowd->threads.count; i++)
         crowd->is_stuck[i] = self.nodes[i].deadlock;

@@ -14,6 +14,7 @@ static hw_error *add_spaces(hw_heap *heap, const hw_spaces *spaces) {
 hw_error *hw_heap_open(hw_runtime *runtime, hw_work *work, hw_heap *heap) {
     *heap = (hw_heap){.runtime = runtime, .work = work};
     pthread_mutex_init(&heap->types_lock, NULL);
+    runtime->jobs = work->jobs;
     if (!runtime->heap.count)
         return hw_fail(HW_ERROR_TARGET, "%s has no heap yet", runtime->image->program);
     HW_TRY(add_spaces(heap, &runtime->heap));
@@ -62,6 +63,8 @@ uint64_t hw_heap_canonical(const hw_heap *heap, uint64_t pointer) {
 
 uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer) {
     const hw_runtime *runtime = heap->runtime;
+    if (heap->direct && pointer - heap->spaces.at->start < heap->spaces.at->size)
+        return (pointer - heap->spaces.at->start) / 8;
     uint64_t address = hw_heap_canonical(heap, pointer);
     uint64_t place = place_among(heap, &runtime->heap, 0, address);
     return place != HW_NOWHERE ? place : place_among(heap, &runtime->statics, runtime->heap.count, address);

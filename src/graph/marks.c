@@ -62,13 +62,31 @@ static hw_error *settle_edges(marking *state) {
     return hw_tracer_commit(state->tracer);
 }
 
-static hw_error *mark_certain(marking *state, const hw_roots *roots) {
+/* Waiting roots go last, which shows at no cost whether the others reach them. */
+static hw_error *mark_strong(marking *state, const hw_roots *roots) {
+    size_t waiting = 0, unreached = 0;
     HW_EACH(root, roots) {
-        if (root->strength == HW_STRONG)
+        waiting += root->is_waiting;
+        if (root->is_waiting)
+            HW_TRY(record(state->marks, *root));
+        else if (root->strength == HW_STRONG)
             HW_TRY(root->holder ? HW_APPEND(&state->waiting, root) : add(state, root));
     }
     HW_TRY(hw_tracer_run(state->tracer));
     HW_TRY(settle_edges(state));
+    for (const hw_root *root = roots->at; waiting && root < roots->at + roots->count; root++) {
+        if (root->is_waiting) {
+            unreached += !is_marked(state->marks, root->address);
+            HW_TRY(hw_tracer_add(state->tracer, root->address, root->hint));
+        }
+    }
+    state->marks->can_wake_all = waiting && !unreached;
+    HW_TRY(hw_tracer_run(state->tracer));
+    return unreached ? settle_edges(state) : NULL;
+}
+
+static hw_error *mark_certain(marking *state, const hw_roots *roots) {
+    HW_TRY(mark_strong(state, roots));
     bool any_spare = false;
     HW_EACH(root, roots) {
         if (root->strength == HW_SPARE && !is_marked(state->marks, root->address)) {

@@ -25,6 +25,8 @@ typedef struct hw_marks {
     hw_roots roots;          /* those that count and lead into the heap; their addresses are canonical */
     HW_ARRAY(hw_link) links; /* sorted */
 
+    bool can_wake_all; /* some roots are waiting, and the other strong ones reach them all */
+
     uint64_t faults; /* pointers to nowhere, and objects that make no sense */
     uint64_t first_fault;
     hw_region storage;

@@ -121,6 +121,7 @@ typedef struct hw_root {
     uint32_t hint;
     uint8_t kind;     /* hw_root_kind */
     uint8_t strength; /* hw_strength */
+    bool is_waiting;  /* a thread that only another root can wake: if none reaches it, it is deadlocked */
 } hw_root;
 typedef HW_ARRAY(hw_root) hw_roots;
 
@@ -140,6 +141,7 @@ typedef struct hw_runtime {
     const struct hw_runtime_ops *ops;
     hw_image *image;
     hw_needs needs;
+    unsigned jobs; /* the threads that it may use, once its heap is open; 0 is one */
     hw_arena arena;
     const char *version;
 

@@ -39,6 +39,7 @@ typedef struct ghc_runtime {
 
     /* Once open. */
     const uint8_t *heap_bytes;
+    hw_segment usual_code; /* the runtime's, which in most programs is all the Haskell code */
     bool collecting;
     HW_ARRAY(ghc_running) running;
     uint64_t main_thread;

@@ -33,10 +33,10 @@ uint64_t hw_ghc_srt_field(const ghc_runtime *ghc, uint64_t address, ghc_closure_
 static inline bool ghc_info_at(const ghc_runtime *ghc, const hw_segment **recent, uint64_t address,
                                ghc_info *info) {
     uint64_t table = address - GHC_INFO_LAYOUT;
-    const hw_segment *code = recent ? *recent : NULL;
+    const hw_segment *code = recent && *recent ? *recent : &ghc->usual_code;
     if (address % GHC_WORD)
         return false;
-    if (!code || table < code->start || table >= code->end)
+    if (table < code->start || table >= code->end)
         code = hw_ghc_code_segment(ghc, table);
     if (!code || address > code->end)
         return false;

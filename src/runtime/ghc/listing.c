@@ -113,7 +113,7 @@ hw_error *hw_ghc_list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_li
     if (!HW_RESERVE(threads, self.order.count))
         return HW_NO_MEMORY;
     self.threads = threads->at + threads->count;
-    hw_error *error = hw_parallel(1, (self.order.count + HW_THREAD_BATCH - 1) / HW_THREAD_BATCH,
+    hw_error *error = hw_parallel(runtime->jobs, (self.order.count + HW_THREAD_BATCH - 1) / HW_THREAD_BATCH,
                                   describe_batch, &self);
     for (size_t worker = 0; worker < HW_MAX_JOBS; worker++)
         hw_arena_adopt(arena, &self.labels[worker]);

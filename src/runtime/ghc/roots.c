@@ -29,14 +29,24 @@ hw_error *hw_ghc_add_thread(ghc_runtime *ghc, uint64_t thread) {
     if (is_bound && (!ghc->main_thread || id < hw_ghc_thread_id(ghc, ghc->main_thread)))
         ghc->main_thread = thread;
     ghc->base.thread_count++;
-    return add_root(ghc, (hw_root){.address = thread, .detail = id, .kind = HW_ROOT_THREAD});
+    return add_root(ghc,
+                    (hw_root){.address = thread,
+                              .detail = id,
+                              .kind = HW_ROOT_THREAD,
+                              .is_waiting = ghc->base.needs.stacks && hw_ghc_awaits_object(ghc, thread)});
 }
 
 /* A thread that nothing can wake is still alive: the collector would throw it an exception. */
 static hw_error *add_threads(lister *lists, uint64_t first) {
     ghc_runtime *ghc = lists->ghc;
-    for (uint64_t thread = ghc_follow(ghc, first); is_unlisted(lists, thread);
+    for (uint64_t before = 0, thread = ghc_follow(ghc, first); is_unlisted(lists, thread);
          thread = ghc_follow(ghc, ghc_field(ghc, thread, GHC_TSO_GLOBAL_LINK))) {
+        /* The list is one chain of cache misses, but it tends to cross blocks that are laid out alike. */
+        uintptr_t ahead = (uintptr_t)ghc->heap_bytes + (thread - ghc->heap.start);
+        for (uint64_t line = 0; line < 2; line++)
+            __builtin_prefetch(
+                (const void *)(ahead + 64 * line + 4 * GHC_BLOCK * (thread > before ? 1 : -1)));
+        before = thread;
         if (!hw_ghc_is_finished(ghc, thread))
             HW_TRY(hw_ghc_add_thread(ghc, thread));
     }
@@ -135,6 +145,9 @@ static hw_error *add_from_static_data(lister *lists, const hw_segment *data) {
 }
 
 hw_error *hw_ghc_list_roots(ghc_runtime *ghc) {
+    const hw_segment *code =
+        hw_ghc_code_segment(ghc, ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_GC_ENTER));
+    ghc->usual_code = code ? *code : (hw_segment){0};
     uint64_t words = hw_bit_words((ghc->heap.end - ghc->heap.start) / LISTED_GRANULE);
     HW_SCOPED_MEMORY lister lists = {calloc(words, sizeof(uint64_t)), ghc};
     if (!lists.listed)
