@@ -28,7 +28,7 @@ void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about) {
                         .guessed = target->marks.guessed,
                         .notes = notes,
                         .note_count = runtime->notes.count};
-    arena->failed |= target->arena.failed || runtime->arena.failed;
+    arena->failed |= target->arena.failed || runtime->arena.failed || hw_image_ran_out(&target->image);
 }
 
 hw_error *hw_finish_answer(hw_arena *arena, const void *answer, size_t size, void *out) {

@@ -28,8 +28,9 @@ hw_error *hw_heap_open(hw_runtime *runtime, hw_work *work, hw_heap *heap) {
                    first->size == heap->heap_places * 8;
     if (!runtime->has_hints)
         return NULL;
-    return hw_region_reserve(work, heap->places * sizeof(uint32_t), heap->heap_places * sizeof(uint32_t),
-                             &heap->hints);
+    HW_TRY(hw_region_reserve(work, heap->places * sizeof(uint32_t), heap->heap_places * sizeof(uint32_t),
+                             &heap->hints));
+    return heap->hints.on_disk ? hw_region_prepare(&heap->hints, 0, heap->hints.size) : NULL;
 }
 
 void hw_heap_release(hw_heap *heap) {
