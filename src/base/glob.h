@@ -1,0 +1,9 @@
+#ifndef HW_BASE_GLOB_H
+#define HW_BASE_GLOB_H
+
+#include <stdbool.h>
+
+/* As fnmatch, but `?` and brackets stand for a character of UTF-8, whatever the locale. */
+bool hw_fits_glob(const char *pattern, const char *text);
+
+#endif
