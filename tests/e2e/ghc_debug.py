@@ -3,6 +3,7 @@
 import io
 import struct
 from collections import Counter
+from collections.abc import Sequence
 
 from tests.harness import build
 
@@ -30,14 +31,15 @@ def list_blocks(cells: int, size: int = 4096) -> list[bytes]:
     return [b"\0\0" + pointer(HEAP + at) + blob(heap[at:at + size]) for at in range(0, len(heap), size)]
 
 
-def list_snapshot(cells: int, short_version: bool = False) -> bytes:
+def list_snapshot(cells: int, short_version: bool = False,
+                  more: Sequence[tuple[int, bytes, bytes]] = ()) -> bytes:
     """A list of so many cells of Main.Cell. Release 0.5 wrote the short version."""
     blocks = list_blocks(cells)
     one = struct.pack(">H", 1)
     records = [(1, b"", struct.pack(">II", 906, 7) + (b"" if short_version else b"\0\1")),
                (14, b"", b"".join([struct.pack(">Q", len(blocks)), *blocks])),
                (4, b"", struct.pack(">Q", 1) + pointer(HEAP + CELL * (cells - 1))),
-               (5, one + pointer(END), blob(pointer(END_INFO) + bytes(8)))]
+               (5, one + pointer(END), blob(pointer(END_INFO) + bytes(8))), *more]
     for info, table, name in LIST_TABLES:
         records.append((6, one + pointer(info), blob(struct.pack("<4I", *table))))
         records.append((11, pointer(info), b"".join(struct.pack(">Q", len(part)) + part.encode()

@@ -52,11 +52,32 @@ def list_program(cells: int) -> Replies:
                (BLOCK, pointer(ghc_debug.HEAP + group - ghc_debug.CELL)): first,
                (ROOTS, b""): pointer(ghc_debug.HEAP + ghc_debug.CELL * (cells - 1)),
                (SAVED, b""): b"",
+               (TABLE, one + pointer(ghc_debug.HEAP + ghc_debug.CELL * (cells - 1) + 8)):
+                   blob(bytes(8) + pointer(ghc_debug.CELL_INFO)),
                (OBJECT, one + pointer(ghc_debug.END)): blob(pointer(ghc_debug.END_INFO) + bytes(8))}
     for info, table, name in ghc_debug.LIST_TABLES:
         replies[TABLE, one + pointer(info)] = blob(struct.pack("<4I", *table))
         replies[CONSTRUCTOR, pointer(info)] = blob(f"main:Main.{name}".encode())
     return replies
+
+
+def with_runtime(replies: Replies, blocks: int) -> Replies:
+    """Adds what leads from the first root, a thread of GHC 9.6's, to a count of so many blocks."""
+    def peek(address: int, word: int, before: int = 0) -> Replies:
+        return {(TABLE, b"\0\1" + ghc_debug.pointer(address + 8)): ghc_debug.blob(struct.pack("<QQ", before, word))}
+
+    capability, page, young, old, info = 0x600000, 0x700000, 0x800000, 0x800170, 0x402010
+    thread, descriptor = struct.unpack_from("<Q", replies[ROOTS, b""])[0], ghc_debug.HEAP - 0x3F00
+    words = {thread: info, info - 8: 52, thread + 72: capability, capability + 904: page + 64,
+             page + 64: descriptor, descriptor + 32: young, young + 120: old, old + 120: old}
+    words |= {generation + count: 0 for generation in (young, old) for count in (16, 40, 72)}
+    words |= {old + 16: blocks // 2 - 2, old + 40: blocks // 2}
+    added = {(BLOCK, ghc_debug.pointer(ghc_debug.HEAP)): bytes(10) + ghc_debug.blob(bytes(4096))}
+    for at in range(0, 4096, 16):  # two nurseries of a block each
+        added |= peek(page + at + 8, 1, descriptor * (at in (48, 64)))
+    for address, word in words.items():
+        added |= peek(address, word)
+    return replies | added
 
 
 class Stub:

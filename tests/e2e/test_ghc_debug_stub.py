@@ -1,5 +1,6 @@
 """ghc-debug's stub gives the answers that a snapshot does, and its program runs on whatever happens."""
 
+import array
 import json
 import os
 import random
@@ -67,7 +68,19 @@ class Generated(StubCase):
         stub = self.stub(stall_at=wire.BLOCKS)
         self.assert_refused("--max-pause.*will be resumed", "census", stub.name, "--max-pause", "500ms")
         self.assertEqual(stub.outcome(), [])
-        self.assertNotIn(wire.ROOTS, stub.asked)
+        self.assertEqual(stub.asked[-2:], [wire.BLOCKS, wire.RESUME])
+
+    def test_blocks_that_would_overrun_the_pause_are_not_asked_for(self):
+        stub = self.stub(wire.with_runtime(wire.list_program(1000), 200_000_000))
+        self.assert_refused("its 819 GB of blocks, and --max-pause is 10 s", "census", stub.name)
+        self.assertEqual(stub.outcome(), [])
+        self.assertNotIn(wire.BLOCKS, stub.asked)
+
+    def test_more_static_closures_than_any_program_has(self):
+        roots = array.array("Q", range(0x1000000, 0x1000000 + 8 * 2_100_000, 8)).tobytes()
+        stub = self.stub(wire.list_program(1000) | {(wire.ROOTS, b""): roots})
+        self.assert_refused("more roots, static closures", "census", stub.name, "--max-pause", "60s")
+        self.assertEqual(stub.outcome(), [])
 
     def test_no_pause_allowed(self):
         stub = self.stub()
@@ -118,7 +131,7 @@ class Recorded(StubCase):
         stem = ghc_debug.FIXTURES / "ghc-9.6.7-lazymap-ipe"
         replies = wire.recorded(*(subprocess.check_output(["zstd", "-dc", f"{stem}.wire.{side}.bin.zst"])
                                   for side in ("client", "stub")))
-        stub = self.stub(replies, by_tcp)
+        stub = self.stub(wire.with_runtime(replies, 1000), by_tcp)
         done = product.run("census", stub.name, "--json", "--limit", 0, status=[0, 3, 4])
         self.assertEqual((stub.outcome(), done.returncode), ([], 0))
         self.assertEqual(json.loads(done.stdout)["rows"], product.census(f"{stem}.snapshot.zst")["rows"])

@@ -59,7 +59,7 @@ class NamesCase(Case):
 
 
 class Provenance(NamesCase):
-    @for_each(toolchains("9.2.8", "9.6.7", "9.8.4", "9.12.1"))
+    @for_each(toolchains("9.2.8", "9.6.7", "9.8.4", "9.10.2", "9.12.1"))
     def test_agrees_with_the_program(self, toolchain):
         program = self.stripped(build.haskell("Named", PROVENANCE, toolchain=toolchain))
         pid, snapshot = self.start_ready(program).pid, self.scratch() / "snapshot"
@@ -277,6 +277,35 @@ class Stripped(NamesCase):
         first, second = (code_rows(product.census(self.start_ready(program).pid))[3000] for _ in range(2))
         self.assertRegex(first["name"], r"^THUNK Main\? @\w{3,5}$")
         self.assertEqual(first, second)
+
+
+class Unicode(NamesCase):
+    def program(self, *flags, toolchain=build.SYSTEM_GHC):
+        return build.haskell("Unicode", "-main-is", "Ωμέγα.Büro", *flags, toolchain=toolchain)
+
+    @for_each(toolchains(build.SYSTEM_GHC, "9.12.1"))
+    def test_constructors(self, toolchain):
+        flags = ["-g" if toolchain == build.SYSTEM_GHC else PROVENANCE]
+        pid = self.start_ready(self.program(*flags, toolchain=toolchain)).pid
+        counts = product.column(product.census(pid), "objects")
+        self.assertEqual((counts["Ωμέγα.Büro.Größe"], counts["Ωμέγα.Büro.:⊕"]), (3000, 1))
+        self.assertIn("Ωμέγα.Büro", product.column(product.census(pid, "--by", "module"), "objects"))
+        for what in "Größe", "Ωμέγα.Büro.Größe", "Gr*e", "λογαριασμός":
+            self.assertEqual(product.ask("why", pid, what)["matches"]["objects"], 3000, what)
+        self.assertRegex(code_rows(product.census(pid))[3000]["name"],
+                         r"^THUNK Ωμέγα\.Büro\.λογαριασμός \(Unicode\.hs:\d+\)$")
+        self.assertRegex(product.run("show", pid, ":⊕").stdout, r"(?s)\[Größe .*:⊕\s+Έν")
+        self.assert_refused("nearest names are Ωμέγα.Büro.Größe", "why", pid, "Grüße", status=product.USAGE)
+
+    def test_symbols(self):
+        pid = self.start_ready(self.program()).pid
+        self.assertRegex(code_rows(product.census(pid))[3000]["name"],
+                         r"^THUNK Ωμέγα\.Büro @\w+ \(near (\$w)?λογαριασμός\d*\)$")
+        self.assertEqual(product.ask("why", pid, "Größe")["paths"][0]["steps"][0]["name"], "CAF Ωμέγα.Büro.αρχείο")
+
+    def test_stripped(self):
+        pid = self.start_ready(self.stripped(self.program())).pid
+        self.assertRegex(code_rows(product.census(pid))[3000]["name"], r"^THUNK Ωμέγα\.Büro\? @\w+$")
 
 
 class Grouping(NamesCase):

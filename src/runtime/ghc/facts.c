@@ -5,23 +5,12 @@
 
 #include <inttypes.h>
 
-/* The start of RtsFlags. The last two count on from the number of generations, whose place varies. */
-enum gc_flag {
-    STATISTICS = 8,
-    INITIAL_STACK = 16,
-    STACK_CHUNK = 20,
-    MAX_HEAP = 28,
-    NURSERY = 32,
-    SUGGESTED_HEAP = 48,
-    OLD_GENERATION_FACTOR = 56,
-    FLAGS_SIZE = 96,
-    NONMOVING = -4,
-    COMPACTING = 5,
-};
+/* Bytes of RtsFlags that are read. */
+enum { FLAGS_SIZE = 96 };
 
 static double old_generation_factor(const uint8_t *flags) {
     double factor;
-    memcpy(&factor, flags + OLD_GENERATION_FACTOR, sizeof factor);
+    memcpy(&factor, flags + GHC_FLAG_OLD_GENERATION_FACTOR, sizeof factor);
     return factor;
 }
 
@@ -29,10 +18,10 @@ static double old_generation_factor(const uint8_t *flags) {
 static uint64_t find_flags(const ghc_runtime *ghc, uint8_t flags[FLAGS_SIZE]) {
     for (uint64_t at = ghc->globals.start; at + FLAGS_SIZE <= ghc->globals.end; at += GHC_WORD) {
         if ((uint32_t)ghc_word(ghc, at + ghc->release->flags_generations) == ghc->generation_count &&
-            hw_image_read(ghc->base.image, at, flags, FLAGS_SIZE) && hw_load32(flags + STATISTICS) <= 4 &&
-            hw_load32(flags + INITIAL_STACK) && hw_load32(flags + STACK_CHUNK) &&
-            hw_load32(flags + NURSERY) && old_generation_factor(flags) > 0.01 &&
-            old_generation_factor(flags) < 1e6)
+            hw_image_read(ghc->base.image, at, flags, FLAGS_SIZE) &&
+            hw_load32(flags + GHC_FLAG_STATISTICS) <= 4 && hw_load32(flags + GHC_FLAG_INITIAL_STACK) &&
+            hw_load32(flags + GHC_FLAG_STACK_CHUNK) && hw_load32(flags + GHC_FLAG_NURSERY) &&
+            old_generation_factor(flags) > 0.01 && old_generation_factor(flags) < 1e6)
             return at;
     }
     return 0;
@@ -45,9 +34,9 @@ uint64_t hw_ghc_find_flags(const ghc_runtime *ghc) {
 
 static const char *collector_name(const ghc_runtime *ghc, const uint8_t *flags) {
     const uint8_t *generations = flags + ghc->release->flags_generations;
-    bool compacting = generations[COMPACTING] ||
+    bool compacting = generations[GHC_FLAG_COMPACTING] ||
                       (uint32_t)ghc_generation_word(ghc, ghc->generation_count - 1, GHC_GEN_COMPACT);
-    return generations[NONMOVING] ? "non-moving" : compacting ? "compacting" : "copying";
+    return generations[GHC_FLAG_NONMOVING] ? "non-moving" : compacting ? "compacting" : "copying";
 }
 
 ghc_collector hw_ghc_collector(const ghc_runtime *ghc) {
@@ -76,16 +65,21 @@ hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts) {
         HW_TRY(
             HW_APPEND(&facts->collections, (uint32_t)ghc_generation_word(ghc, number, GHC_GEN_COLLECTIONS)));
     HW_TRY(add_setting(facts, "way", hw_arena_string(arena, ghc->way)));
+    /* setNumCapabilities only switches off those that it takes away. */
+    size_t enabled = 0;
+    HW_EACH(capability, &ghc->capabilities) {
+        enabled += !(uint8_t)ghc_word(ghc, *capability + GHC_CAP_DISABLED);
+    }
     if (ghc->threaded)
-        HW_TRY(add_setting(facts, "-N", hw_arena_format(arena, "%zu", ghc->capabilities.count)));
+        HW_TRY(add_setting(facts, "-N", hw_arena_format(arena, "%zu", enabled)));
     HW_TRY(add_setting(facts, "-G", hw_arena_format(arena, "%" PRIu64, ghc->generation_count)));
 
     uint8_t flags[FLAGS_SIZE];
     if (!find_flags(ghc, flags))
         return NULL;
-    HW_TRY(add_size(facts, arena, "-A", hw_load32(flags + NURSERY)));
-    HW_TRY(add_size(facts, arena, "-H", hw_load32(flags + SUGGESTED_HEAP)));
-    HW_TRY(add_size(facts, arena, "-M", hw_load32(flags + MAX_HEAP)));
+    HW_TRY(add_size(facts, arena, "-A", hw_load32(flags + GHC_FLAG_NURSERY)));
+    HW_TRY(add_size(facts, arena, "-H", hw_load32(flags + GHC_FLAG_SUGGESTED_HEAP)));
+    HW_TRY(add_size(facts, arena, "-M", hw_load32(flags + GHC_FLAG_MAX_HEAP)));
     HW_TRY(add_setting(facts, "-F", hw_arena_format(arena, "%g", old_generation_factor(flags))));
     return add_setting(facts, "collector", collector_name(ghc, flags));
 }

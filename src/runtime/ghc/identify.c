@@ -1,7 +1,7 @@
 /* Reads the answers of `+RTS --info`, which survive stripping.
  *
  * Linkers merge strings, so a value need not lie beside its key. But the code that prints them loads the
- * value's address just before the key's. */
+ * value's address right beside the key's. */
 #include "runtime/ghc/ghc.h"
 
 #include "runtime/ghc/info.h"
@@ -59,8 +59,8 @@ static const char *value_in(const hw_image *image, const hw_segment *code, hw_ra
         for (uint64_t distance = 1; distance <= NEAR; distance++)
             if ((text = hw_ghc_loaded_string(image, code, at - distance)) && is_value(text))
                 return text;
-        /* There the compiler interleaves the two loads. */
-        for (uint64_t distance = 1; distance <= NEAR && hw_cpu_of(image) == &hw_aarch64; distance++)
+        /* Clang loads the key first, and on AArch64 the two are interleaved. */
+        for (uint64_t distance = 1; distance <= NEAR; distance++)
             if ((text = hw_ghc_loaded_string(image, code, at + distance)) && is_value(text))
                 return text;
     }
@@ -101,17 +101,21 @@ hw_error *hw_ghc_take_build(ghc_runtime *ghc, const char *version, const char *w
     ghc->debugging = way_has(way, "debug");
     ghc->extra_header = ghc->profiled ? GHC_PROFILING_HEADER : 0;
 
-    char *minor;
-    unsigned major = (unsigned)strtoul(version, &minor, 10);
-    ghc->release = hw_ghc_release(major, (unsigned)strtoul(minor + !!*minor, NULL, 10));
+    unsigned parts[3] = {0};
+    for (size_t i = 0; i < HW_COUNT(parts) && isdigit((unsigned char)*version); i++) {
+        char *end;
+        parts[i] = (unsigned)strtoul(version, &end, 10);
+        version = end + (*end == '.');
+    }
+    ghc->release = hw_ghc_release(parts[0], parts[1], parts[2]);
     if (!ghc->release)
         return hw_fail(
             HW_ERROR_TARGET,
             "%s was built by GHC %s, which is not supported; the manual lists the releases that are",
-            ghc->base.image->program, version);
+            ghc->base.image->program, ghc->base.version);
 
     bool is_aarch64 = ghc->base.image && ghc_is_aarch64(ghc);
-    ghc->srt_word = is_aarch64 && (major < 9 || ghc->release->minor < 6) ? GHC_WORD : 0;
+    ghc->srt_word = is_aarch64 && !ghc_is_since(ghc->release, 9, 6) ? GHC_WORD : 0;
     ghc->pinned.base = is_aarch64 ? HW_X19 : HW_R13;
     ghc->pinned.sp = is_aarch64 ? HW_X20 : HW_RBP;
     ghc->pinned.hp = is_aarch64 ? HW_X21 : HW_R12;

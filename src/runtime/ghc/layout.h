@@ -12,6 +12,7 @@
 #define GHC_DESCRIPTOR_SIZE ((uint64_t)64)
 
 enum { GHC_PROFILING_HEADER = 16, GHC_FIRST_BLOCK = 4, GHC_BLOCKS_PER_MEGABLOCK = 256 };
+enum { GHC_MAX_GENERATIONS = 256 }; /* our limit */
 
 enum ghc_descriptor_field {
     GHC_BD_START = 0,
@@ -35,7 +36,9 @@ enum ghc_block_flag {
 /* The negative ones count back from the end, which depends on the build. */
 enum ghc_generation_field {
     GHC_GEN_NUMBER = 0,
+    GHC_GEN_BLOCK_COUNT = 16,
     GHC_GEN_LARGE_OBJECTS = 32,
+    GHC_GEN_LARGE_BLOCK_COUNT = 40,
     GHC_GEN_COMPACT_BLOCKS = 72,
     GHC_GEN_THREADS = 104,
     GHC_GEN_WEAK_POINTERS = 112,
@@ -62,6 +65,7 @@ enum ghc_capability_field {
     GHC_CAP_CURRENT_NURSERY = 912,
     GHC_CAP_NUMBER = 944,
     GHC_CAP_IN_HASKELL = 960,
+    GHC_CAP_DISABLED = 968,
     GHC_CAP_RUN_QUEUE = 976,
     GHC_CAP_SAVED_MUT_LISTS = 1024,
     GHC_CAP_COMMON_SIZE = 1032,
@@ -74,6 +78,19 @@ enum ghc_spark_pool_field {
     GHC_SPARKS_TOP = 16,
     GHC_SPARKS_BOTTOM = 24,
     GHC_SPARKS_ELEMENTS = 32
+};
+
+/* The start of RtsFlags. The last two count on from the number of generations, whose place varies. */
+enum ghc_flag_field {
+    GHC_FLAG_STATISTICS = 8,
+    GHC_FLAG_INITIAL_STACK = 16,
+    GHC_FLAG_STACK_CHUNK = 20,
+    GHC_FLAG_MAX_HEAP = 28,
+    GHC_FLAG_NURSERY = 32,
+    GHC_FLAG_SUGGESTED_HEAP = 48,
+    GHC_FLAG_OLD_GENERATION_FACTOR = 56,
+    GHC_FLAG_NONMOVING = -4,
+    GHC_FLAG_COMPACTING = 5,
 };
 
 enum ghc_closure_field {
@@ -95,6 +112,7 @@ enum ghc_closure_field {
     GHC_BCO_BITMAP = 40,
     GHC_CAF_VALUE = 8,
     GHC_CAF_LINK = 16,
+    GHC_CAF_SAVED_INFO = 24, /* the info pointer that it had before it was entered */
     GHC_TREC_PREVIOUS = 8,
     GHC_TREC_USED = 16,
     GHC_TREC_ENTRIES = 24,

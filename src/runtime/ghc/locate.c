@@ -3,7 +3,7 @@
 
 #include "runtime/ghc/blocks.h"
 
-enum { MAX_CAPABILITIES = 1024, MAX_GENERATIONS = 256 };
+enum { MAX_CAPABILITIES = 1024 };
 
 /* The runtime registers more of its own static closures than this as it starts, and never frees them. */
 enum { FIRST_STABLE_POINTERS = 9, INITIAL_STABLE_POINTERS = 64 };
@@ -162,7 +162,7 @@ static hw_error *find_generations(ghc_runtime *ghc) {
     if (!is_c_data(ghc, youngest) || size > GHC_GEN_MAX_SIZE ||
         (size == GHC_GEN_UNTHREADED_SIZE) == ghc->threaded)
         return not_started(ghc, "generations");
-    for (uint64_t count = 1, at = youngest; count <= MAX_GENERATIONS; count++, at += size) {
+    for (uint64_t count = 1, at = youngest; count <= GHC_MAX_GENERATIONS; count++, at += size) {
         if ((uint32_t)ghc_word(ghc, at + GHC_GEN_NUMBER) != count - 1)
             break;
         if (ghc_word(ghc, at + GHC_GEN_TO) == at) {

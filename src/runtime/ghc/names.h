@@ -7,6 +7,16 @@
 /* "Module.Name" within "package:Module.Name". */
 const char *hw_ghc_without_package(const char *constructor);
 
+/* A capital does, and the case of a letter beyond ASCII is not known here. The symbols from U+2000 to U+2FFF,
+ * which operators are made of, do not. */
+static inline bool ghc_may_begin_module(const char *text) {
+    unsigned char first = (unsigned char)*text;
+    return (first >= 'A' && first <= 'Z') || (first >= 0xc3 && first != 0xe2);
+}
+
+/* The length of the module in "Module.Name"; 0 if there is none. */
+size_t hw_ghc_module_length(const char *qualified);
+
 /* What is known of some code. Strings are safe to print, and all but `name` are NULL where unknown. */
 typedef struct ghc_code_name {
     const char *name; /* whole, for a row: "Shop.total", "catch frame", or a guess such as "Shop? @4a2f38" */

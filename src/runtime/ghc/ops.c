@@ -9,6 +9,37 @@
 #include "runtime/ghc/threads.h"
 #include "runtime/ghc/values/values.h"
 
+/* A patched compiler, or a release that came after its row was written, may have moved a field. Two that
+ * come late in their structures can be checked: a capability's inbox, and a thread's capability. */
+static bool has_expected_layouts(const ghc_runtime *ghc) {
+    const hw_image *image = ghc->base.image;
+    uint64_t inbox = hw_ghc_sparks_field(ghc, ghc->capabilities.at[0]) - GHC_CAP_INBOX_BEFORE_SPARKS, message;
+    if (ghc->threaded && hw_image_read(image, inbox, &message, sizeof message) &&
+        !hw_range_has(ghc->heap, message) && !hw_module_at(image, message))
+        return false;
+    const hw_root *first = ghc->base.roots.at;
+    if (!ghc->base.thread_count || first->kind != HW_ROOT_THREAD ||
+        ghc_type_of(ghc, first->address) != GHC_TSO)
+        return true;
+    HW_EACH(capability, &ghc->capabilities) {
+        if (*capability == ghc_field(ghc, first->address, ghc->release->thread.bound + GHC_WORD))
+            return true;
+    }
+    return false;
+}
+
+static hw_error *note_if_untested(ghc_runtime *ghc) {
+    const ghc_release *release = ghc->release;
+    if (ghc_is_aarch64(ghc) && (release->major != 9 || release->minor))
+        return HW_APPEND(
+            &ghc->base.notes,
+            "On AArch64, the layouts of this GHC release come from its sources, and are untested.");
+    return release->tested
+               ? NULL
+               : HW_APPEND(&ghc->base.notes,
+                           "The layouts of this GHC release come from its sources, and are untested.");
+}
+
 static hw_error *recognise(hw_runtime *runtime, bool *recognised) {
     ghc_runtime *ghc = ghc_of(runtime);
     *recognised = runtime->image->record.size;
@@ -67,15 +98,12 @@ static hw_error *open_image(hw_runtime *runtime) {
     runtime->forwards = ghc->collecting;
     HW_TRY(hw_ghc_list_spaces(ghc));
     HW_TRY(hw_ghc_list_roots(ghc));
+    if (!has_expected_layouts(ghc))
+        return hw_fail(HW_ERROR_TARGET, "the runtime of %s is damaged, or not laid out as that of GHC %s is",
+                       runtime->image->program, runtime->version);
     HW_TRY(hw_ghc_recover_running(ghc));
     runtime->state = ghc->collecting ? "collecting" : ghc->running.count ? "running" : "idle";
-    if (ghc_is_aarch64(ghc) ? ghc->release->major == 9 && !ghc->release->minor : ghc->release->tested)
-        return NULL;
-    return HW_APPEND(
-        &runtime->notes,
-        ghc_is_aarch64(ghc)
-            ? "On AArch64, the layouts of this GHC release come from its sources, and are untested."
-            : "The layouts of this GHC release come from its sources, and are untested.");
+    return note_if_untested(ghc);
 }
 
 static uint64_t canonical(const hw_runtime *runtime, uint64_t address) {

@@ -5,8 +5,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How -finfo-table-map lays out its tables; names/provenance.c has the details. */
+typedef enum ghc_provenance {
+    GHC_IPE_NONE,
+    GHC_IPE_RECORDS,
+    GHC_IPE_INLINE,
+    GHC_IPE_SPANS,
+    GHC_IPE_PACKED,
+    GHC_IPE_UNITS,
+} ghc_provenance;
+
 typedef struct ghc_release {
-    unsigned major, minor;
+    unsigned major, minor, patch; /* the first release that the row holds for */
     bool tested;
     uint16_t closure_types;
     struct {
@@ -20,10 +30,16 @@ typedef struct ghc_release {
     } thread;
     uint16_t threaded_generation_size;
     uint16_t capability_weak_pointers, capability_sparks;
-    uint16_t flags_generations, flags_heap_profile; /* in RtsFlags; 0 if unknown */
+    uint16_t spark_elements;                        /* in a pool */
+    uint16_t flags_generations, flags_heap_profile; /* in RtsFlags */
+    ghc_provenance provenance;
 } ghc_release;
 
-/* NULL for a release that has no row. */
-const ghc_release *hw_ghc_release(unsigned major, unsigned minor);
+/* NULL for a release whose series has no row. */
+const ghc_release *hw_ghc_release(unsigned major, unsigned minor, unsigned patch);
+
+static inline bool ghc_is_since(const ghc_release *release, unsigned major, unsigned minor) {
+    return release->major > major || (release->major == major && release->minor >= minor);
+}
 
 #endif

@@ -30,7 +30,7 @@ bool hw_is_ghc_debug_stub(const char *name) {
     return !strncmp(name, "unix:", strlen("unix:")) || !strncmp(name, "tcp:", strlen("tcp:"));
 }
 
-static hw_error *converse(stub_transcript *transcript) {
+hw_error *hw_stub_converse(stub_transcript *transcript) {
     hw_cursor reply;
     ghc_answers answers = {0};
     HW_TRY(hw_stub_begin_transcript(transcript));
@@ -60,7 +60,7 @@ static _Noreturn void be_client(stub_link *link, hw_spool spool, double patience
     close_all_but(link->fd, news_fd, spool.fd);
     link->deadline = hw_now() + patience;
     stub_transcript transcript = {.link = link, .spool = spool};
-    hw_error *error = converse(&transcript);
+    hw_error *error = hw_stub_converse(&transcript);
     hw_error *unfinished = hw_stub_finish(link, link->must_resume ? GRACE : 0);
     bool must_stay = unfinished && link->owed && !link->is_broken;
     if (!error)

@@ -12,8 +12,14 @@
 
 /* A table reaches 2 GiB either way, and no program has anything this far from its code. */
 #define ANNEX_DISTANCE ((uint64_t)1 << 30)
+/* Bytes of code and static data that a file may touch, beyond its own size. */
+#define MAX_SCATTERED (256 * HW_MIB)
+/* Analyses pay for the whole span of the heap, which the blocks must fill to some degree. */
+#define MAX_GAPS (8192 * HW_MIB)
+#define SPARSEST 256
 
 typedef struct importer {
+    const hw_input *input;
     ghc_answers answers;
     hw_sketch sketch;
     ghc_record_contents contents;
@@ -31,22 +37,34 @@ static void release_importer(importer *self) {
     hw_arena_release(&self->arena);
 }
 
-static hw_error *open_heap(importer *self, const hw_input *input, hw_work *work) {
+static hw_error *damaged(const importer *self, const char *how) {
+    return hw_fail(HW_ERROR_TARGET, "%s is a damaged ghc-debug snapshot: %s", self->input->name, how);
+}
+
+/* A few bytes of the file can each claim a page. */
+static hw_error *check_room(const importer *self) {
+    return self->sketch.pages.count * HW_PAGE > MAX_SCATTERED + self->input->size
+               ? damaged(self, "its info tables and static closures lie too far apart")
+               : NULL;
+}
+
+static hw_error *open_heap(importer *self, hw_work *work) {
     hw_range heap = {UINT64_MAX, 0};
     uint64_t bytes = 0;
     HW_EACH(block, &self->answers.blocks) {
         if (!block->bytes.size) /* the stub's answer for a block inside a group */
             continue;
-        if (!hw_range_has(GHC_DEBUG_HEAP, block->key))
-            return hw_fail(HW_ERROR_TARGET,
-                           "%s is a damaged ghc-debug snapshot: a block lies outside the heap", input->name);
+        if (!hw_range_has(GHC_DEBUG_HEAP, block->key) || (block->key | block->bytes.size) % GHC_BLOCK)
+            return damaged(self, "a block is not one of the heap's");
         heap.start = hw_min(heap.start, hw_round_down(block->key, GHC_MEGABLOCK));
         heap.end = hw_max(heap.end, hw_round_up(block->key + block->bytes.size, GHC_MEGABLOCK));
         bytes += block->bytes.size;
     }
     if (!bytes || !self->answers.series || !self->answers.roots.count)
         return hw_fail(HW_ERROR_TARGET, "%s is a ghc-debug snapshot without blocks, roots or a version",
-                       input->name);
+                       self->input->name);
+    if (heap.end - heap.start > MAX_GAPS + SPARSEST * bytes)
+        return damaged(self, "its blocks lie too far apart");
     self->contents.heap = heap;
     return hw_sketch_open(&self->sketch, work, heap, bytes);
 }
@@ -124,16 +142,27 @@ static hw_error *put_memory(importer *self) {
     HW_EACH(object, &answers->objects) {
         if (!hw_range_has(GHC_DEBUG_HEAP, object->key))
             hw_sketch_put(&self->sketch, object->key, object->bytes.bytes, object->bytes.size);
+        HW_TRY(check_room(self));
     }
     HW_EACH(table, &answers->tables) {
         /* A profiled one starts with offsets to descriptions that are not there. */
         if (table->bytes.size >= GHC_INFO_LAYOUT)
             hw_sketch_put(&self->sketch, table->key - GHC_INFO_LAYOUT,
                           table->bytes.bytes + table->bytes.size - GHC_INFO_LAYOUT, GHC_INFO_LAYOUT);
+        HW_TRY(check_room(self));
     }
-    HW_EACH(constructor, &answers->constructors) { put_constructor(self, *constructor); }
-    HW_EACH(function, &answers->arguments) { HW_TRY(put_arguments(self, function->key, function->bytes)); }
-    HW_EACH(frame, &answers->frames) { HW_TRY(put_frame(self, frame)); }
+    HW_EACH(constructor, &answers->constructors) {
+        put_constructor(self, *constructor);
+        HW_TRY(check_room(self));
+    }
+    HW_EACH(function, &answers->arguments) {
+        HW_TRY(put_arguments(self, function->key, function->bytes));
+        HW_TRY(check_room(self));
+    }
+    HW_EACH(frame, &answers->frames) {
+        HW_TRY(put_frame(self, frame));
+        HW_TRY(check_room(self));
+    }
     return NULL;
 }
 
@@ -153,12 +182,9 @@ static hw_error *add_source(importer *self, ghc_answer answer) {
     name.type = take_text(self, &answer.bytes);
     const char *label = take_text(self, &answer.bytes);
     name.module = take_text(self, &answer.bytes);
-    const char *source = take_text(self, &answer.bytes), *colon = source ? strchr(source, ':') : NULL;
-    if (colon && colon > source) {
-        name.source = source;
-        name.file = hw_arena_format(arena, "%.*s", (int)(colon - source), source);
-        name.line = (unsigned)strtoul(colon + 1 + (colon[1] == '('), NULL, 10);
-    }
+    const char *source = take_text(self, &answer.bytes);
+    if (source)
+        hw_ghc_set_source(source, arena, &name);
     if (label && name.module)
         name.binding = hw_arena_format(arena, "%s.%s", name.module, label);
     name.name = name.binding || !name.module ? name.binding
@@ -221,10 +247,10 @@ static hw_error *fill_record(importer *self, hw_image *image) {
 }
 
 hw_error *hw_import_ghc_debug(const hw_input *input, hw_work *work, hw_image *image) {
-    HW_SCOPED(release_importer) importer self = {0};
+    HW_SCOPED(release_importer) importer self = {.input = input};
     HW_TRY(hw_begin_step(work, "reading the snapshot"));
     HW_TRY(hw_ghc_read_answers(input, &self.answers));
-    HW_TRY(open_heap(&self, input, work));
+    HW_TRY(open_heap(&self, work));
     image->program = hw_arena_escaped(&image->arena, basename(input->name), strlen(basename(input->name)));
     ghc_runtime build = {.base.image = image};
     HW_TRY(hw_ghc_take_answered_build(&build, &self.answers, &self.arena));

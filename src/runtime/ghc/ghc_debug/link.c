@@ -13,6 +13,9 @@ enum status { DONE, CONTINUES, BAD_COMMAND = 0x100, ALREADY_PAUSED, BAD_FRAME = 
 enum { FRAME_HEADER = 6, MAX_PORT = 65535 };
 
 #define LONGEST_WAIT 3600.0
+#define LONGEST_REPLIES (4096 * HW_MIB)
+/* The rest of the pause is for the replies that are owed at the deadline, and for resuming. */
+#define ASKING_SHARE 0.95
 
 static void switch_on(int fd, int level, int option) {
     setsockopt(fd, level, option, &(int){1}, sizeof(int));
@@ -100,10 +103,14 @@ hw_error *hw_stub_nonsense(const stub_link *link) {
 
 hw_error *hw_stub_send(stub_link *link, const stub_request *requests, size_t count) {
     uint8_t batch[STUB_BATCH * GHC_MAX_REQUEST], *end = batch;
+    if (requests->id != GHC_ASK_RESUME)
+        HW_TRY(hw_stub_check_time(link));
     for (size_t i = 0; i < count; i++)
         end = hw_stub_encode(requests[i], end);
     if (send(link->fd, batch, (size_t)(end - batch), MSG_NOSIGNAL) != end - batch)
         return hung_up(link);
+    bool is_for_blocks = requests->id == GHC_ASK_BLOCKS || requests->id == GHC_ASK_BLOCK;
+    link->allowance = is_for_blocks ? GHC_DEBUG_HEAP.end - GHC_DEBUG_HEAP.start : LONGEST_REPLIES;
     link->owed = count;
     link->last_sent = requests[count - 1].id;
     return NULL;
@@ -137,7 +144,9 @@ static hw_error *fill(stub_link *link) {
     if (size <= 0)
         return hung_up(link);
     link->filled += (size_t)size;
-    return NULL;
+    link->is_broken = (uint64_t)size > link->allowance;
+    link->allowance -= (uint64_t)size;
+    return link->is_broken ? hw_stub_nonsense(link) : NULL;
 }
 
 static hw_error *begin_frame(stub_link *link) {
@@ -191,8 +200,7 @@ hw_error *hw_stub_receive(stub_link *link, stub_bytes *out, size_t enough) {
 
 hw_error *hw_stub_pause(stub_link *link) {
     link->paused_at = hw_now();
-    link->deadline = link->paused_at + link->max_pause;
-    HW_TRY(hw_stub_check_time(link));
+    link->deadline = link->paused_at + ASKING_SHARE * link->max_pause;
     HW_TRY(hw_stub_send(link, &(stub_request){.id = GHC_ASK_PAUSE}, 1));
     link->must_resume = true;
     return hw_stub_receive(link, NULL, 0);

@@ -29,6 +29,7 @@ typedef struct stub_link {
     bool in_frame;
     uint16_t status;
     uint32_t frame_left;
+    uint64_t allowance; /* bytes beyond which the replies that are owed cannot be a stub's */
     size_t taken, filled;
     uint8_t buffer[STUB_BUFFER];
 } stub_link;
@@ -39,7 +40,7 @@ hw_error *hw_stub_connect(const char *name, double patience, int *fd);
 /* Writes GHC_MAX_REQUEST bytes at most, and gives their end. */
 uint8_t *hw_stub_encode(stub_request request, uint8_t *out);
 
-/* At most a batch, and only when no reply is owed. */
+/* At most a batch, and only when no reply is owed. Nothing is sent past the deadline. */
 hw_error *hw_stub_send(stub_link *link, const stub_request *requests, size_t count);
 
 /* Appends a reply to `out`, stopping early once that holds `enough` bytes. `owed` tells which it was. */

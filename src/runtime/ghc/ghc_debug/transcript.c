@@ -5,13 +5,32 @@
 #include <endian.h>
 #include <sys/mman.h>
 
-#define MAX_REPLY (256 * HW_MIB)
+#define MAX_KEPT (256 * HW_MIB) /* of all the replies but blocks */
 #define WRITE_STEP HW_MIB
 
 static hw_error *no_room(const stub_transcript *self) {
     return hw_fail(HW_ERROR_RESOURCES,
                    "no room for the heap of %s; set TMPDIR to a folder on a real disk with more room",
                    self->link->name);
+}
+
+hw_error *hw_stub_too_much(const stub_transcript *self) {
+    return hw_fail(HW_ERROR_TARGET,
+                   "%s has more roots, static closures or info tables than can be read; give its pid",
+                   self->link->name);
+}
+
+void hw_stub_transcript_release(stub_transcript *self) {
+    HW_EACH(view, &self->views) { munmap((void *)view->bytes, view->size); }
+    for (size_t id = 0; id < HW_COUNT(self->asked); id++)
+        hw_map_clear(&self->asked[id]);
+    hw_map_clear(&self->groups);
+    free(self->views.at);
+    free(self->unwritten.at);
+    free(self->reply.at);
+    free(self->requests.at);
+    free(self->replies.at);
+    hw_arena_release(&self->arena);
 }
 
 static hw_error *write_out(stub_transcript *self) {
@@ -89,9 +108,10 @@ static hw_error *record(stub_transcript *self, stub_request request, hw_cursor *
 static hw_error *take_reply(stub_transcript *self, stub_request request) {
     size_t owed = self->link->owed;
     self->reply.count = 0;
-    HW_TRY(hw_stub_receive(self->link, &self->reply, MAX_REPLY));
-    if (self->link->owed == owed)
-        return hw_stub_nonsense(self->link);
+    HW_TRY(hw_stub_receive(self->link, &self->reply, MAX_KEPT - self->kept_bytes));
+    self->kept_bytes += self->reply.count;
+    if (self->link->owed == owed || self->kept_bytes >= MAX_KEPT)
+        return hw_stub_too_much(self);
     const uint8_t *kept = hw_arena_copy(&self->arena, self->reply.at, self->reply.count + 1, 1);
     if (!kept)
         return HW_NO_MEMORY;
@@ -103,6 +123,8 @@ static hw_error *take_reply(stub_transcript *self, stub_request request) {
 hw_error *hw_stub_ask(stub_transcript *self, stub_request request, uint64_t key, hw_cursor *reply) {
     uint64_t index = self->requests.count;
     if (!hw_map_get(&self->asked[request.id], key, &index)) {
+        if (self->asked[request.id].count == STUB_MAX_ASKED)
+            return hw_stub_too_much(self);
         HW_TRY(hw_map_put(&self->asked[request.id], key, index));
         HW_TRY(HW_APPEND(&self->requests, request));
     }
@@ -113,7 +135,6 @@ hw_error *hw_stub_ask(stub_transcript *self, stub_request request, uint64_t key,
 hw_error *hw_stub_exchange(stub_transcript *self) {
     while (self->replies.count < self->requests.count) {
         const stub_request *next = self->requests.at + self->replies.count;
-        HW_TRY(hw_stub_check_time(self->link));
         HW_TRY(
             hw_stub_send(self->link, next, hw_min(STUB_BATCH, self->requests.count - self->replies.count)));
         while (self->link->owed)
@@ -133,6 +154,8 @@ static hw_error *add_group(stub_transcript *self, ghc_answer block) {
     if (block.bytes.overrun || (size && !hw_range_has(GHC_DEBUG_HEAP, block.key)) ||
         (block.key | size) % GHC_BLOCK)
         return hw_stub_nonsense(self->link);
+    if (!size) /* the answer for a block inside a group */
+        return NULL;
     stub_group *group = HW_NEW(&self->arena, stub_group, 1);
     uint64_t *visited = HW_NEW(&self->arena, uint64_t, hw_bit_words(size / GHC_WORD));
     if (!group || !visited)
@@ -151,7 +174,6 @@ static hw_error *fetch_groups(stub_transcript *self, stub_request request) {
         HW_TRY(put_count(self, 0));
     HW_TRY(write_out(self));
     uint64_t start = self->spool.size, lead = start % HW_PAGE, count = 0;
-    HW_TRY(hw_stub_check_time(self->link));
     HW_TRY(hw_stub_send(self->link, &request, 1));
     while (self->link->owed) {
         HW_TRY(hw_stub_receive(self->link, &self->unwritten, WRITE_STEP));
@@ -160,9 +182,12 @@ static hw_error *fetch_groups(stub_transcript *self, stub_request request) {
     uint64_t size = self->spool.size - start;
     if (!size)
         return hw_stub_nonsense(self->link);
+    if (!HW_RESERVE(&self->views, 1))
+        return HW_NO_MEMORY;
     uint8_t *bytes = mmap(NULL, lead + size, PROT_READ, MAP_SHARED, self->spool.fd, (off_t)(start - lead));
     if (bytes == MAP_FAILED)
         return HW_NO_MEMORY;
+    self->views.at[self->views.count++] = (hw_blob){bytes, lead + size};
     for (hw_cursor in = hw_cursor_over(bytes + lead, size, HW_BIG_ENDIAN); hw_cursor_left(&in); count++) {
         HW_TRY(hw_stub_check_time(self->link));
         HW_TRY(add_group(self, ghc_take_block(&in)));

@@ -64,6 +64,8 @@ static hw_error *reach(walker *self, uint64_t pointer) {
             return NULL;
         hw_bit_set(group->visited, (address - group->range.start) / GHC_WORD);
     } else if (may_be_static(address) && !hw_map_get(&self->statics, address, NULL)) {
+        if (self->statics.count == STUB_MAX_ASKED)
+            return hw_stub_too_much(self->transcript);
         HW_TRY(hw_map_put(&self->statics, address, 0));
     } else {
         return NULL;
@@ -287,12 +289,6 @@ static hw_error *visit(walker *self) {
                       words_at(bytes, self->ghc.extra_header + GHC_PAYLOAD, ghc_pointer_words(&its->info)));
 }
 
-static hw_error *reach_roots(walker *self, ghc_request id) {
-    hw_cursor roots;
-    HW_TRY(hw_stub_call(self->transcript, id, &roots));
-    return reach_each(self, roots);
-}
-
 static void release_walker(walker *self) {
     free(self->ready.at);
     free(self->waiting.at);
@@ -306,9 +302,13 @@ hw_error *hw_stub_walk(stub_transcript *transcript, const ghc_runtime *build) {
     self.ghc.base.image = &self.image;
     self.image.mappings.at = &self.code;
     self.image.mappings.count = self.image.segments.count = 1;
+    hw_cursor roots, saved;
+    HW_TRY(hw_stub_call(transcript, GHC_ASK_ROOTS, &roots));
+    HW_TRY(hw_stub_call(transcript, GHC_ASK_SAVED_OBJECTS, &saved));
+    HW_TRY(hw_stub_check_blocks_fit(transcript, build, word_at(roots, 0)));
     HW_TRY(hw_stub_fetch_blocks(transcript));
-    HW_TRY(reach_roots(&self, GHC_ASK_ROOTS));
-    HW_TRY(reach_roots(&self, GHC_ASK_SAVED_OBJECTS));
+    HW_TRY(reach_each(&self, roots));
+    HW_TRY(reach_each(&self, saved));
     while (self.ready.count) {
         for (uint64_t step = 0; self.ready.count; step++) {
             if (!(step % STEPS_BETWEEN_CLOCKS))

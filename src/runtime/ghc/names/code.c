@@ -184,7 +184,7 @@ static void advise(const naming *self) {
         return;
     self->namer->has_advised = true;
     add_note(self,
-             release->major == 9 && release->minor >= 2
+             release->provenance
                  ? "Build with -finfo-table-map to get source lines. A module that ends in ? is a guess."
                  : "Build with -g to get source lines. A module that ends in ? is a guess.");
 }

@@ -51,9 +51,20 @@ static const char *decode(const char *text, hw_arena *arena) {
     return out && out > decoded ? hw_arena_escaped(arena, decoded, (size_t)(out - decoded)) : NULL;
 }
 
+static bool starts_beyond_ascii(const char *encoded) {
+    return *encoded == 'z' && isdigit((unsigned char)encoded[1]);
+}
+
 static bool is_module(const char *encoded) {
-    return isupper((unsigned char)*encoded) &&
-           (*encoded != 'Z' || encoded[1] == 'Z' || !strcmp(encoded, "ZCMain"));
+    return starts_beyond_ascii(encoded) ||
+           (isupper((unsigned char)*encoded) &&
+            (*encoded != 'Z' || encoded[1] == 'Z' || !strcmp(encoded, "ZCMain")));
+}
+
+/* The case of a letter beyond ASCII is not known here, so it may begin a module or a binding. A package that
+ * could pass for a module has a dash before its version. */
+static bool are_package_and_module(const char *first, const char *second) {
+    return is_module(second) && (!starts_beyond_ascii(second) || !is_module(first) || strstr(first, "zm"));
 }
 
 static bool is_suffix(const char *part) {
@@ -78,7 +89,7 @@ bool hw_ghc_demangle(const char *symbol, hw_arena *arena, ghc_symbol *parts) {
     *parts = (ghc_symbol){.package = "main"};
     parts->is_constructor = count > 2 && !strcmp(all[count - 1], "con") && is_module(all[count - 3]);
     count -= parts->is_constructor;
-    if (count > 2 && is_module(part[1])) {
+    if (count > 2 && are_package_and_module(part[0], part[1])) {
         parts->package = decode(*part++, arena);
         count--;
     }

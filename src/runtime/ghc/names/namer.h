@@ -9,9 +9,6 @@
 
 enum { GHC_MAX_NAME = 4096 };
 
-/* Where an evaluated CAF keeps the info pointer that it had. */
-enum { GHC_CAF_SAVED_INFO = 24 };
-
 /* What has been found in one executable or library. */
 typedef struct ghc_code_file {
     const hw_module *module;
@@ -43,9 +40,6 @@ static inline void ghc_fill(const char **field, const char *value) { *field = *f
 /* code.c: made on first use; NULL if memory has run out. */
 ghc_namer *hw_ghc_namer(ghc_runtime *ghc);
 
-/* objects.c: the length of the module in "Module.Name". */
-size_t hw_ghc_module_length(const char *qualified);
-
 /* builtins.c: false if the table is not one of the runtime's that we can tell. */
 bool hw_ghc_name_builtin(ghc_namer *namer, const ghc_info *info, hw_arena *arena, ghc_code_name *name);
 bool hw_ghc_is_runtime_code(ghc_namer *namer, uint64_t address);
@@ -53,6 +47,9 @@ bool hw_ghc_is_runtime_code(ghc_namer *namer, uint64_t address);
 /* provenance.c */
 void hw_ghc_name_by_provenance(ghc_namer *namer, ghc_code_file *file, uint64_t info, hw_arena *arena,
                                ghc_code_name *name);
+
+/* Sets the source, file and line from "File.hs:12:5-31" or "File.hs:(12,5)-(14,9)". */
+void hw_ghc_set_source(const char *source, hw_arena *arena, ghc_code_name *name);
 
 /* demangle.c */
 typedef struct ghc_symbol {

@@ -15,7 +15,7 @@ const char *hw_ghc_without_package(const char *constructor) {
 /* An operator's name may hold dots, but each part of a module's name starts with a capital. */
 size_t hw_ghc_module_length(const char *qualified) {
     size_t length = 0;
-    for (const char *part = qualified; (*part >= 'A' && *part <= 'Z') || *part & 0x80;) {
+    for (const char *part = qualified; ghc_may_begin_module(part);) {
         const char *dot = strchr(part, '.');
         if (!dot || !dot[1])
             break;

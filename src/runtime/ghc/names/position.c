@@ -141,7 +141,7 @@ static const char *literal_of(const ghc_runtime *ghc, const ghc_code_file *file,
         return hw_image_string(image, static_field(ghc, closure, LITERAL_BYTES), GHC_MAX_NAME);
     for (uint64_t at = code; at < code + LITERAL_CODE; at++) {
         const char *text = hw_ghc_loaded_string(image, hw_segment_at(image, code), at);
-        if (text && isalnum((unsigned char)*text) && text[1])
+        if (text && (isalnum((unsigned char)*text) || ghc_may_begin_module(text)) && text[1])
             return text;
     }
     return NULL;
@@ -244,7 +244,7 @@ bool hw_ghc_guess_module(ghc_namer *namer, ghc_code_file *file, uint64_t address
     uint64_t landmark = choose_landmark(namer, file, address, constructor);
     const char *its_package = landmark ? ghc_text(arena, landmark_field(ghc, file, landmark, 0)) : NULL;
     const char *its_module = landmark ? ghc_text(arena, landmark_field(ghc, file, landmark, 1)) : NULL;
-    if (!its_package || !its_module || !isupper((unsigned char)*its_module))
+    if (!its_package || !its_module || !ghc_may_begin_module(its_module))
         return *module;
     /* A source location may have been inlined from another package. */
     if (*package && strcmp(its_package, *package) != 0 && ghc_word(ghc, landmark) == file->location_info)

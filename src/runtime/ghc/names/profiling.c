@@ -74,7 +74,7 @@ const char *hw_ghc_index_table(const ghc_runtime *ghc, uint64_t stack, hw_arena 
 
 static enum heap_profile heap_profile(ghc_runtime *ghc) {
     ghc_namer *namer = hw_ghc_namer(ghc);
-    if (namer && !namer->has_read_flags && ghc->profiled && ghc->release->flags_heap_profile) {
+    if (namer && !namer->has_read_flags && ghc->profiled) {
         uint64_t flags = hw_ghc_find_flags(ghc);
         namer->heap_profile = flags ? (uint32_t)ghc_word(ghc, flags + ghc->release->flags_heap_profile) : 0;
         namer->has_read_flags = true;

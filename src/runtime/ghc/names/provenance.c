@@ -11,7 +11,6 @@ enum { MAX_ENTRIES = 1 << 24, MAX_UNPACKED = 1 << 28, ABSENT = 0xff };
 typedef enum form { RECORD, INLINE, INDIRECT } form;
 
 typedef struct layout {
-    unsigned since; /* a minor release of GHC 9 */
     form form;
     uint8_t entry_size;
     uint8_t table_name, type, label, module, file, span; /* offsets in an entry */
@@ -19,12 +18,12 @@ typedef struct layout {
 
 /* clang-format off */
 static const layout LAYOUTS[] = {
-    /* since form    size  name type label module  file    span */
-    {10,   INDIRECT, 24,   0,   8,   12,   ABSENT, 16,     20},
-    {8,    INDIRECT, 32,   0,   8,   12,   16,     20,     24},
-    {6,    INLINE,   40,   8,   16,  20,   24,     28,     32},
-    {4,    INLINE,   32,   8,   16,  20,   24,     ABSENT, 28},
-    {2,    RECORD,   64,   8,   24,  32,   40,     ABSENT, 48},
+    /*                   form      size name type label module  file    span */
+    [GHC_IPE_RECORDS] = {RECORD,   56,  8,   24,  32,   40,     ABSENT, 48},
+    [GHC_IPE_INLINE]  = {INLINE,   32,  8,   16,  20,   24,     ABSENT, 28},
+    [GHC_IPE_SPANS]   = {INLINE,   40,  8,   16,  20,   24,     28,     32},
+    [GHC_IPE_PACKED]  = {INDIRECT, 32,  0,   8,   12,   16,     20,     24},
+    [GHC_IPE_UNITS]   = {INDIRECT, 24,  0,   8,   12,   ABSENT, 16,     20},
 };
 /* clang-format on */
 
@@ -200,8 +199,7 @@ static hw_error *index_tables(const reader *self) {
     return hw_sort_pairs(index);
 }
 
-/* "File.hs:12:5-31" or "File.hs:(12,5)-(14,9)". */
-static void set_source(const char *source, hw_arena *arena, ghc_code_name *name) {
+void hw_ghc_set_source(const char *source, hw_arena *arena, ghc_code_name *name) {
     for (const char *colon = source; (colon = strchr(colon, ':')); colon++) {
         unsigned long line = strtoul(colon + 1 + (colon[1] == '('), NULL, 10);
         if (!line || line > UINT32_MAX || colon == source)
@@ -233,17 +231,16 @@ static bool read_entry(const reader *self, uint64_t offset, uint64_t index, hw_a
     if (label && name->module)
         name->binding = hw_arena_format(arena, "%s.%s", name->module, label);
     if (span)
-        set_source(file ? hw_arena_format(arena, "%s:%s", file, span) : span, arena, name);
+        hw_ghc_set_source(file ? hw_arena_format(arena, "%s:%s", file, span) : span, arena, name);
     return true;
 }
 
 void hw_ghc_name_by_provenance(ghc_namer *namer, ghc_code_file *file, uint64_t info, hw_arena *arena,
                                ghc_code_name *name) {
-    const ghc_release *release = namer->ghc->release;
-    reader self = {namer, namer->ghc->base.image, file, LAYOUTS};
-    while (release->major < 9 || release->minor < self.layout->since)
-        if (++self.layout == LAYOUTS + HW_COUNT(LAYOUTS))
-            return;
+    ghc_provenance format = namer->ghc->release->provenance;
+    reader self = {namer, namer->ghc->base.image, file, &LAYOUTS[format]};
+    if (!format)
+        return;
     if (!file->has_read_provenance && index_tables(&self)) {
         file->provenance.count = 0;
         arena->failed = true;

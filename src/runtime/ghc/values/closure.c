@@ -1,16 +1,6 @@
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/values/values.h"
 
-#include <ctype.h>
-
-/* An operator's name may hold dots, but it does not start with a letter. */
-static const char *without_module(const char *name) {
-    for (const char *dot;
-         (isupper((unsigned char)*name) || *name & 0x80) && (dot = strchr(name, '.')) && dot[1];)
-        name = dot + 1;
-    return name;
-}
-
 bool hw_ghc_closure_at(ghc_runtime *ghc, uint64_t address, ghc_closure *closure) {
     *closure =
         (ghc_closure){.ghc = ghc, .address = address, .full_name = "", .qualified_name = "", .name = ""};
@@ -21,7 +11,8 @@ bool hw_ghc_closure_at(ghc_runtime *ghc, uint64_t address, ghc_closure *closure)
         const char *name = hw_ghc_constructor_name(ghc, &closure->info);
         closure->full_name = name ? name : "CONSTR"; /* a few of the runtime's own have none */
         closure->qualified_name = hw_ghc_without_package(closure->full_name);
-        closure->name = without_module(closure->qualified_name);
+        size_t module = hw_ghc_module_length(closure->qualified_name);
+        closure->name = closure->qualified_name + module + !!module;
     } else if (!ghc_is_function(type) && (!ghc_is_thunk(type) || type == GHC_THUNK_STATIC)) {
         return true;
     }
