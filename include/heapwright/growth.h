@@ -78,7 +78,8 @@ hw_error *hw_print_profile_sample(const hw_trends *trends, FILE *stream);
 
 /* Runs a command, which ends with NULL, and gives its status as waitpid would. `*peak` is the overview of the
  * largest of the program's samples, or NULL if it gave none; it has no `about.name`. The status is -1 if the
- * command did not start, and holds even after an error otherwise. Signals go to the command meanwhile. */
+ * command did not start, and holds even after an error otherwise. Signals go to the command meanwhile.
+ * Cancelling ends the sampling; the command is still waited for. */
 hw_error *hw_run(char *const *command, const hw_options *options, size_t limit, int *wait_status,
                  hw_overview **peak);
 

@@ -50,6 +50,7 @@ typedef struct hw_memory {
     hw_occupancy megablocks;            /* by their blocks in use */
     const char *const *explanations;
     size_t explanation_count;
+    uint64_t movable; /* the live bytes that a copying collection would copy */
 } hw_memory;
 
 hw_error *hw_ask_memory(hw_target *target, hw_memory **memory);

@@ -1,8 +1,8 @@
 /* Every resident byte of every mapping goes to exactly one account, so the ledger adds up by construction:
  * first what the runtime's parcels cover, then the rest by the kind of mapping. */
-#include "analysis/answer.h"
-
 #include "analysis/survey.h"
+
+#include "analysis/answer.h"
 
 /* A thread's stack may share a mapping with what lies above it. Its own top is at most this far off. */
 #define STACK_TOP (256 * HW_KIB)
@@ -24,12 +24,18 @@ static const hw_memory_row ROWS[HW_ACCOUNTS] = {
 };
 
 typedef struct bookkeeper {
-    hw_ranges held; /* stands in for the resident pages where those are unknown */
+    hw_ranges held;         /* stands in for the resident pages where those are unknown */
+    hw_u64s stack_pointers; /* sorted */
     const hw_ranges *pages;
     const hw_image *image;
     const hw_survey *survey;
     hw_memory *memory;
 } bookkeeper;
+
+static void release_bookkeeper(bookkeeper *self) {
+    free(self->held.at);
+    free(self->stack_pointers.at);
+}
 
 static uint64_t overlap(hw_range a, hw_range b) {
     uint64_t start = hw_max(a.start, b.start), end = hw_min(a.end, b.end);
@@ -79,13 +85,11 @@ static void book_parcel(const hw_parcel *parcel, const hw_contents *contents, ui
 static uint64_t native_stack_in(const bookkeeper *self, const hw_mapping *mapping) {
     if (mapping->label && !strcmp(mapping->label, "[stack]"))
         return UINT64_MAX;
-    hw_range stack = {mapping->start, mapping->start};
-    HW_EACH(thread, &self->image->threads) {
-        uint64_t pointer = thread->registers.value[HW_RSP];
-        if (pointer >= mapping->start && pointer < mapping->end)
-            stack.end = hw_max(stack.end, hw_min(mapping->end, pointer + STACK_TOP));
-    }
-    return resident_in(self->pages, stack);
+    size_t below = HW_COUNT_BELOW(&self->stack_pointers, mapping->end);
+    uint64_t highest = below ? self->stack_pointers.at[below - 1] : 0;
+    if (!below || highest < mapping->start)
+        return 0;
+    return resident_in(self->pages, (hw_range){mapping->start, hw_min(mapping->end, highest + STACK_TOP)});
 }
 
 static void book_mapping(const bookkeeper *self, const hw_mapping *mapping) {
@@ -142,6 +146,7 @@ static void count_blocks(const hw_survey *survey, hw_arena *arena, hw_memory *me
             continue;
         generations[parcel->generation].bytes += size;
         generations[parcel->generation].live += live;
+        memory->movable += parcel->is_movable ? live : 0;
         memory->generation_count = hw_max(memory->generation_count, parcel->generation + 1U);
         hw_occupancy *blocks = parcel->use == HW_USE_PINNED ? &memory->pinned_blocks : &memory->blocks;
         if (blocks->unit && parcel->use != HW_USE_NURSERY)
@@ -178,14 +183,18 @@ hw_error *hw_build_memory(hw_target *target, const hw_survey *survey, hw_arena *
     memcpy(memory->rows, ROWS, sizeof ROWS);
     if (!ops->parcels)
         memory->rows[HW_GARBAGE].meaning = "or free: the rest of the heap's spaces";
-    HW_SCOPED_ARRAY bookkeeper self = {
-        .pages = &image->resident_pages, .image = image, .survey = survey, .memory = memory};
+    HW_SCOPED(release_bookkeeper)
+    bookkeeper self = {.pages = &image->resident_pages, .image = image, .survey = survey, .memory = memory};
     if (!memory->measured) {
         HW_EACH(segment, &image->segments) {
             HW_TRY(HW_APPEND(&self.held, (hw_range){segment->start, segment->end}));
         }
         self.pages = &self.held;
     }
+    HW_EACH(thread, &image->threads) {
+        HW_TRY(HW_APPEND(&self.stack_pointers, thread->registers.value[HW_RSP]));
+    }
+    HW_SORT(&self.stack_pointers, hw_compare_keys);
     HW_EACH(mapping, &image->mappings) { book_mapping(&self, mapping); }
     count_blocks(survey, arena, memory);
     count_megablocks(&self, &memory->megablocks);
@@ -204,7 +213,7 @@ hw_error *hw_ask_memory(hw_target *target, hw_memory **out) {
         return hw_fail(HW_ERROR_UNSUPPORTED,
                        "%s records objects, not memory; `census` shows what is alive in it", target->name);
     HW_SCOPED(hw_survey_release) hw_survey survey;
-    HW_TRY(hw_survey_heap(target, &survey));
+    HW_TRY(hw_survey_heap(target, HW_ALL_PARCELS, &survey));
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_memory memory;
     HW_TRY(hw_build_memory(target, &survey, &arena, &memory));

@@ -1,66 +1,91 @@
 #include "analysis/survey.h"
 
 typedef struct surveyor {
-    hw_readers readers;
     const hw_marks *marks;
+    hw_survey_scope scope;
     hw_survey *survey;
 } surveyor;
 
-/* The parcel that objects are being added to, which ends before the place `end`. */
-typedef struct tally {
-    hw_contents *total; /* NULL between parcels */
+/* The places from some object's up to `end` lie in one parcel, or in none. */
+typedef struct stretch {
+    hw_contents *contents; /* NULL if they are not wanted */
     uint64_t end;
-} tally;
+} stretch;
 
-static tally find_parcel(const surveyor *self, uint64_t place) {
+/* `*next` is the first parcel that may matter, and moves on. */
+static stretch find_stretch(const surveyor *self, uint64_t place, size_t *next) {
     const hw_heap *heap = self->marks->heap;
     const hw_parcels *parcels = &self->survey->parcels;
     const hw_space *space = hw_heap_space(heap, place);
-    uint64_t address = hw_heap_address(heap, place);
-    size_t after = HW_COUNT_BELOW(parcels, address + 1);
-    if (!after || address >= parcels->at[after - 1].range.end)
-        return (tally){NULL, place + 1};
-    uint64_t room = hw_min(parcels->at[after - 1].range.end, space->start + space->size) - address;
-    return (tally){&self->survey->contents[after - 1], place + (room >> heap->runtime->granule_shift)};
+    const unsigned shift = heap->runtime->granule_shift;
+    uint64_t address = space->start + ((place - space->first_place) << shift);
+    if (*next + 1 < parcels->count && parcels->at[*next + 1].range.end <= address)
+        *next = HW_COUNT_BELOW(parcels, address + 1) - 1;
+    while (*next < parcels->count && parcels->at[*next].range.end <= address)
+        ++*next;
+    const hw_parcel *parcel = &parcels->at[*next];
+    if (*next == parcels->count || address < parcel->range.start)
+        return (stretch){NULL, place + 1};
+    uint64_t room = hw_min(parcel->range.end, space->start + space->size) - address;
+    bool is_wanted = self->scope == HW_ALL_PARCELS || parcel->use == HW_USE_PINNED;
+    return (stretch){is_wanted ? &self->survey->contents[*next] : NULL, place + hw_max(room >> shift, 1)};
 }
 
-static void add_live(hw_contents *total, uint64_t bytes) {
-    if (total)
-        __atomic_fetch_add(&total->live, bytes, __ATOMIC_RELAXED);
-}
-
-static uint64_t measure_slowly(hw_reader *reader, uint64_t place, hw_contents *total) {
+static hw_contents measure_slowly(hw_reader *reader, uint64_t place) {
     const hw_runtime *runtime = reader->heap->runtime;
     const hw_ledger_ops *ops = runtime->ops->ledger;
-    const hw_cached_type *type = hw_read_object(reader, place);
-    if (type && total && type->type->role == HW_ROLE_STACK && ops && ops->unused_stack)
-        __atomic_fetch_add(
-            &total->unused_stack,
-            hw_min(reader->scan.size, ops->unused_stack(runtime, hw_heap_address(reader->heap, place))),
-            __ATOMIC_RELAXED);
-    return type ? reader->scan.size : 0;
+    hw_contents object = {0};
+    const hw_cached_type *type = hw_read_type(reader, place, &object.live);
+    if (type && type->type->role == HW_ROLE_STACK && ops && ops->unused_stack)
+        object.unused_stack =
+            hw_min(object.live, ops->unused_stack(runtime, hw_heap_address(reader->heap, place)));
+    return object;
 }
 
-static hw_error *survey_chunk(void *context, size_t chunk, unsigned worker) {
-    surveyor *self = context;
-    hw_reader *reader = &self->readers.at[worker];
+/* The objects from place `from` up to `to`. */
+static hw_contents measure(hw_reader *reader, const uint64_t *marked, uint64_t from, uint64_t to) {
     const hw_lens lens = hw_lens_of(reader->heap);
-    const bool direct = reader->heap->direct;
-    hw_bit_cursor each = hw_bits_between(self->marks->marked, chunk * HW_CHUNK_WORDS,
-                                         hw_min(hw_heap_words(self->marks), (chunk + 1) * HW_CHUNK_WORDS));
-    tally open = {0};
-    uint64_t bytes = 0;
-    for (uint64_t place; hw_bit_next(&each, &place);) {
-        if (HW_UNLIKELY(place >= open.end)) {
-            add_live(open.total, bytes);
-            open = find_parcel(self, place);
-            bytes = 0;
+    hw_quick_reader quick = hw_quick_reader_of(reader);
+    quick.places = reader->heap->direct ? quick.places : 0;
+    hw_contents sum = {0};
+    for (uint64_t base = hw_round_down(from, 64); base < to; base += 64) {
+        uint64_t rest = marked[base / 64];
+        rest &= base < from ? UINT64_MAX << from % 64 : UINT64_MAX;
+        rest &= base + 64 > to ? hw_bit_mask(to) - 1 : UINT64_MAX;
+        for (; rest; rest &= rest - 1) {
+            uint64_t place = base + (uint64_t)__builtin_ctzll(rest);
+            const hw_cached_type *type = hw_read_quickly(&quick, &lens, place);
+            if (HW_LIKELY(type)) {
+                sum.live += type->shape.size;
+                continue;
+            }
+            hw_contents object = measure_slowly(reader, place);
+            sum.live += object.live;
+            sum.unused_stack += object.unused_stack;
+            quick.cache = reader->cache;
+            quick.mask = reader->mask;
         }
-        const hw_cached_type *type = direct ? hw_read_regular(reader, &lens, place) : NULL;
-        bytes += HW_LIKELY(type) ? type->shape.size : measure_slowly(reader, place, open.total);
     }
-    add_live(open.total, bytes);
-    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+    return sum;
+}
+
+/* A parcel may reach into the next chunk. */
+static hw_error *survey_chunk(void *context, hw_chunk chunk) {
+    const surveyor *self = context;
+    const uint64_t *marked = self->marks->marked, end_word = chunk.places.end_word;
+    size_t next = 0;
+    for (uint64_t place; hw_bit_next(&chunk.places, &place);) {
+        stretch its = find_stretch(self, place, &next);
+        uint64_t end = hw_min(its.end, end_word * 64);
+        if (its.contents) {
+            hw_contents sum = measure(chunk.reader, marked, place, end);
+            __atomic_fetch_add(&its.contents->live, sum.live, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&its.contents->unused_stack, sum.unused_stack, __ATOMIC_RELAXED);
+        }
+        chunk.places.next_word = end / 64 + 1;
+        chunk.places.rest = end / 64 < end_word ? marked[end / 64] & UINT64_MAX << end % 64 : 0;
+    }
+    return NULL;
 }
 
 /* A runtime that says nothing has one parcel for each space. What a damaged one says is made disjoint. */
@@ -84,7 +109,7 @@ static hw_error *list_parcels(hw_runtime *runtime, hw_parcels *parcels) {
     return NULL;
 }
 
-hw_error *hw_survey_heap(hw_target *target, hw_survey *survey) {
+hw_error *hw_survey_heap(hw_target *target, hw_survey_scope scope, hw_survey *survey) {
     *survey = (hw_survey){0};
     if (!target->marks.heap)
         return NULL;
@@ -92,13 +117,7 @@ hw_error *hw_survey_heap(hw_target *target, hw_survey *survey) {
     HW_TRY(list_parcels(target->runtime, &survey->parcels));
     if (!(survey->contents = calloc(survey->parcels.count + 1, sizeof *survey->contents)))
         return HW_NO_MEMORY;
-    surveyor self = {.marks = &target->marks, .survey = survey};
-    hw_error *error = hw_readers_open(&self.readers, &target->heap);
-    if (!error)
-        error = hw_parallel(target->work.jobs, hw_heap_words(self.marks) / HW_CHUNK_WORDS + 1, survey_chunk,
-                            &self);
-    hw_readers_release(&self.readers);
-    return error;
+    return hw_visit_chunks(&target->marks, survey_chunk, &(surveyor){&target->marks, scope, survey});
 }
 
 void hw_survey_release(hw_survey *survey) {

@@ -16,8 +16,11 @@ typedef struct hw_survey {
     hw_contents *contents; /* for each of them */
 } hw_survey;
 
+/* Whose contents are wanted. Those of the rest may be left short. */
+typedef enum hw_survey_scope { HW_ALL_PARCELS, HW_PINNED_PARCELS } hw_survey_scope;
+
 /* It is empty if the heap cannot be traced. Release the survey whether or not this fails. */
-hw_error *hw_survey_heap(hw_target *target, hw_survey *survey);
+hw_error *hw_survey_heap(hw_target *target, hw_survey_scope scope, hw_survey *survey);
 void hw_survey_release(hw_survey *survey);
 
 /* A file of scattered objects has no memory to account for, unless it kept the residency. */

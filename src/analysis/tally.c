@@ -15,7 +15,7 @@ typedef struct pass {
     hw_target *target;
     unsigned traits;
     const hw_groups *groups; /* NULL if all objects count */
-    hw_readers readers;
+    bool skips_regular;      /* whose sizes the marks already have */
     counter counters[HW_MAX_JOBS];
 } pass;
 
@@ -40,23 +40,15 @@ static hw_error *count(counter *self, const hw_cell *one) {
     return HW_APPEND(&self->cells, *one);
 }
 
-static hw_error *count_chunk(void *context, size_t chunk, unsigned worker) {
+static hw_error *count_chunk(void *context, hw_chunk chunk) {
     pass *state = context;
     const hw_target *target = state->target;
-    hw_reader *reader = &state->readers.at[worker];
-    const hw_lens lens = hw_lens_of(&target->heap);
-    uint64_t from = chunk * HW_CHUNK_WORDS, place;
-    hw_bit_cursor each = hw_bits_between(target->marks.marked, from,
-                                         hw_min(from + HW_CHUNK_WORDS, hw_heap_words(&target->marks)));
-    while (hw_bit_next(&each, &place)) {
-        if (state->groups &&
-            !is_under(state->groups, hw_cohort_of(state->groups, hw_tree_number(state->groups->tree, place))))
+    const hw_groups *groups = state->groups;
+    for (uint64_t place, size; hw_bit_next(&chunk.places, &place);) {
+        if (groups && !is_under(groups, hw_cohort_of(groups, hw_tree_number(groups->tree, place))))
             continue;
-        const hw_cached_type *type = target->heap.direct ? hw_read_regular(reader, &lens, place) : NULL;
-        uint64_t size = type ? type->shape.size : 0;
-        if (!type && (type = hw_read_object(reader, place)))
-            size = reader->scan.size;
-        if (!type)
+        const hw_cached_type *type = hw_read_type(chunk.reader, place, &size);
+        if (!type || (state->skips_regular && type->shape.size))
             continue;
         hw_cell cell = {.type = type->id, .amount = {1, size}};
         for (hw_label_kind kind = HW_COST_CENTRE; kind <= HW_ERA; kind++)
@@ -64,13 +56,12 @@ static hw_error *count_chunk(void *context, size_t chunk, unsigned worker) {
                 cell.traits[kind] = target->runtime->ops->labels->of_object(
                     target->runtime, kind, hw_heap_address(&target->heap, place));
         cell.traits[HW_TRAIT_SIZE] = state->traits >> HW_TRAIT_SIZE & 1 ? size_class(size) : 0;
-        HW_TRY(count(&state->counters[worker], &cell));
+        HW_TRY(count(&state->counters[chunk.worker], &cell));
     }
-    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+    return NULL;
 }
 
 static void release_pass(pass *state) {
-    hw_readers_release(&state->readers);
     for (counter *each = state->counters; each < state->counters + HW_MAX_JOBS; each++) {
         free(each->cells.at);
         hw_map_clear(&each->indexes);
@@ -79,10 +70,18 @@ static void release_pass(pass *state) {
 
 static hw_error *count_objects(hw_target *target, unsigned traits, const hw_groups *groups, hw_cells *cells) {
     HW_TRY(hw_begin_step(&target->work, "counting"));
-    HW_SCOPED(release_pass) pass state = {.target = target, .traits = traits, .groups = groups};
-    HW_TRY(hw_readers_open(&state.readers, &target->heap));
-    HW_TRY(hw_parallel(target->work.jobs, hw_heap_words(&target->marks) / HW_CHUNK_WORDS + 1, count_chunk,
-                       &state));
+    HW_SCOPED(release_pass)
+    pass state = {.target = target,
+                  .traits = traits,
+                  .groups = groups,
+                  .skips_regular = !groups && traits == 1U << HW_TRAIT_SIZE};
+    for (uint32_t type = 0; state.skips_regular && type < target->marks.by_type.count; type++) {
+        hw_cell cell = {.type = type, .amount = target->marks.by_type.at[type]};
+        cell.traits[HW_TRAIT_SIZE] = size_class(hw_target_type(target, type)->type.shape.size);
+        if (cell.amount.objects && cell.traits[HW_TRAIT_SIZE])
+            HW_TRY(HW_APPEND(cells, cell));
+    }
+    HW_TRY(hw_visit_chunks(&target->marks, count_chunk, &state));
     for (const counter *each = state.counters; each < state.counters + target->work.jobs; each++)
         HW_EACH(cell, &each->cells) { HW_TRY(HW_APPEND(cells, *cell)); }
     return NULL;

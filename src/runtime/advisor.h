@@ -28,28 +28,43 @@ typedef enum hw_cause {
     HW_FOREIGN_MEMORY,
 } hw_cause;
 
+/* What a library's constructor is for. */
+typedef enum hw_purpose {
+    HW_OTHER_PURPOSE,
+    HW_LIST_CELL,
+    HW_CHANNEL_ITEM,
+    HW_SLICE,        /* a part of a byte buffer */
+    HW_BUFFER_OWNER, /* stands between slices and the buffer that its first pointer leads to */
+} hw_purpose;
+
+enum { HW_MOST_SLICES = 16 }; /* in one object */
+
+/* A field that leads to a byte buffer. */
 typedef struct hw_slice {
-    uint64_t buffer; /* the object, or 0 if it is not in the heap */
-    uint64_t length; /* in bytes */
+    uint64_t buffer;
+    const hw_type *owner; /* of the object in between, or NULL */
+    const char *name;     /* such as "Text"; NULL unless the field is a slice */
+    uint64_t length;      /* in bytes; the most that it may be */
 } hw_slice;
 
 typedef struct hw_advisor {
     const char *handles; /* what roots of that kind are called */
 
-    /* What a programmer calls a cell, lock, slice or channel item of this type, such as "IORef"; else NULL.
-     */
+    /* What a programmer calls an object of this type, such as "IORef"; else NULL. */
     const char *(*everyday_name)(const hw_type_names *names);
-    bool (*is_channel_item)(const hw_type_names *names);
-    bool (*is_slice)(const hw_type_names *names);
-    /* The name of the queue whose unread list `cell` holds, if `holder` points to both its ends; else NULL.
-     */
-    const char *(*queue_of)(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell);
+    hw_purpose (*purpose)(const hw_type_names *names);
+    /* The name of the queue that `cell` is an end of, if `holder` points to both; else NULL. Sets
+     * `*is_bounded` if the holder shows that, and else leaves it. */
+    const char *(*queue_of)(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell,
+                            bool *is_bounded);
 
     /* Whether a stack holds this thunk only as the action to run next. */
     bool (*is_next_action)(const hw_runtime *runtime, uint64_t stack, uint64_t thunk);
 
-    hw_slice (*slice)(const hw_runtime *runtime, uint64_t address, const hw_type *type,
-                      const hw_type_names *names);
+    /* Sets the name and length of those of a data object's `fields`, given in order, that are slices. `names`
+     * is NULL unless the type's purpose is to be one. Called from many threads at once. */
+    void (*read_slices)(const hw_runtime *runtime, uint64_t address, const hw_type *type,
+                        const hw_type_names *names, hw_slice *fields, size_t count);
     /* What a byte buffer holds; an empty range if the image lacks it. */
     hw_range (*payload)(const hw_runtime *runtime, uint64_t address);
 

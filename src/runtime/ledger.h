@@ -24,6 +24,7 @@ typedef struct hw_parcel {
     uint64_t unfilled;  /* bytes at its end that no object was ever given */
     uint8_t use;        /* hw_use */
     uint8_t generation; /* 0 is the youngest */
+    bool is_movable;    /* a collector may copy its objects elsewhere */
 } hw_parcel;
 typedef HW_ARRAY(hw_parcel) hw_parcels;
 

@@ -91,6 +91,7 @@ class Watch(LeaksCase):
 
     def test_refusals(self):
         self.assert_refused("only a running process", "watch", Path(__file__))
+        self.assert_refused("ghc-debug's socket", "watch", "unix:nowhere")
         pid = self.leaking("growing").pid
         self.assert_refused("a percentage", "watch", pid, "--snapshot-at", "120%", status=product.USAGE)
 

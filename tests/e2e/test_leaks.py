@@ -39,6 +39,10 @@ LEAKS = {
     "forcing": ("deep-stack", "forcing a chain of thunks", "where the thunks were made"),
     "headers": ("slice", "500 ByteString slices of 8.00 kB", "ByteString.copy"),
     "titles": ("slice", "500 Text slices", "Text.copy"),
+    "cookies": ("slice", "500 ByteString slices of 8.00 kB in all, unpacked in Main.Cookie", "String.copy"),
+    "rows": ("slice", "Map.* Text slices of .* unpacked in Main.Row", "Text.copy"),
+    "trie": ("caf", "Main.Trie", "depend on an argument"),
+    "bounded": ("unread-channel", "TQueue", "TBQueue"),
     "tokens": ("pinned-fragmentation", "Map", "ShortByteString"),
     "countries": ("duplicates", "20,000 lists.* 20 distinct", "Intern"),
     "blobs": ("duplicates", "200 ByteStrings.* 2 distinct", "Intern"),
@@ -71,6 +75,14 @@ class Findings(LeaksCase):
                 if kind != "foreign-memory":
                     self.assertRegex(finding["path"][0]["name"], "thread|CAF|stable pointer")
             self.doCleanups()
+
+    @for_each(OLD_AND_NEW)
+    def test_healthy_programs_that_resemble_leaks(self, toolchain):
+        for name in ["tables", "index", "parsing", "images", "pool"]:
+            with self.subTest(name):
+                answer = product.ask("leaks", self.leaking(name, toolchain=toolchain).pid)
+                self.assertGreater(answer["total"]["bytes"], 3e6)
+                self.assertEqual(answer["findings"], [])
 
     def test_a_large_strict_map_is_no_finding(self):
         target = self.leaking("growing")
@@ -138,6 +150,12 @@ class Ledger(LeaksCase):
         blocks = REQUESTS // 16
         self.assertAlmostEqual(rows["pinned waste"], blocks * 4096, delta=blocks * 4096 / 4)
         self.assertGreater(answer["occupancy"]["pinned_blocks"]["counts"][1], blocks * 3 / 4)
+
+    def test_headroom_leaves_out_what_is_never_copied(self):
+        for name, size in [("counter", r"[\d.]+ MB"), ("blobs", r"[\d.]+ kB")]:
+            answer, _ = self.ledger(self.leaking(name))
+            self.assertGreater(answer["total"]["bytes"], 6e6)
+            self.assertRegex(" ".join(answer["explanations"]), f"needs up to {size} more")
 
     def test_unused_stack(self):
         # A new thread's stack is 1 KiB, and a blocked one uses a few frames of it.

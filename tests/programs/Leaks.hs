@@ -11,6 +11,7 @@ import Control.Monad
 import qualified Control.Monad.State.Lazy as LazyState
 import qualified Control.Monad.State.Strict as State
 import qualified Control.Monad.Writer.Strict as Writer
+import Data.Array.Unboxed (Array, UArray, listArray, (!))
 import qualified Data.ByteString.Char8 as Bytes
 import qualified Data.ByteString.Lazy as LazyBytes
 import qualified Data.ByteString.Short as Short
@@ -22,6 +23,7 @@ import Data.Monoid (Sum (..))
 import qualified Data.Text as Text
 import Foreign hiding (void)
 import GHC.Clock (getMonotonicTime)
+import GHC.ForeignPtr (mallocPlainForeignPtrBytes)
 import Support
 import System.Environment (getArgs)
 import System.IO.Unsafe (unsafeInterleaveIO)
@@ -62,12 +64,21 @@ programs =
     ("forcing", forcing),
     ("headers", headers),
     ("titles", titles),
+    ("cookies", cookies),
+    ("rows", rows),
+    ("trie", trie),
+    ("bounded", bounded),
     ("tokens", tokens),
     ("countries", countries),
     ("blobs", blobs),
     ("finalizers", finalizers),
     ("handles", handles),
     ("buffers", buffers),
+    ("tables", tables),
+    ("index", index),
+    ("parsing", parsing),
+    ("images", images),
+    ("pool", pool),
     ("everything", everything),
     ("dropping", dropping),
     ("swelling", swelling),
@@ -306,6 +317,48 @@ titles leaky n = table (n `div` 80) (evaluate . page >=> evaluate . keep . Text.
     page k = Text.pack (show k) <> Text.replicate 16000 (Text.singleton ' ')
     keep = if leaky then id else Text.copy
 
+data Cookie = Cookie !Int {-# UNPACK #-} !Bytes.ByteString !Int
+
+cookies :: Bool -> Int -> IO ()
+cookies leaky n = table (n `div` 80) (\k -> message 16000 k >>= cookie k) >>= holding
+  where
+    cookie k request = pure $! Cookie k (keep (Bytes.take 16 (Bytes.drop 9000 request))) k
+    keep = if leaky then id else Bytes.copy
+
+data Row = Row !Int {-# UNPACK #-} !Text.Text {-# UNPACK #-} !Text.Text
+
+rows :: Bool -> Int -> IO ()
+rows leaky n = table (n `div` 80) (\k -> evaluate (page k) >>= row k . drop 900 . Text.words) >>= holding
+  where
+    page k = Text.pack (unwords (map show [100000 + k .. 102000 + k]))
+    keep = if leaky then id else Text.copy
+    row k pieces = pure $! Row k (keep (head pieces)) (keep (pieces !! 7))
+
+data Trie = Trie Trie !Int Trie
+
+grow :: Int -> Trie
+grow k = Trie (grow (2 * k)) k (grow (2 * k + 1))
+
+memo :: Trie
+memo = grow 1
+{-# NOINLINE memo #-}
+
+-- | A top-level memo trie keeps every node that was ever looked up.
+trie :: Bool -> Int -> IO ()
+trie leaky n = forM_ [n, n + 1] (\k -> times (2 * k) (search (if leaky then memo else grow k)) >> pause)
+  where
+    search node@(Trie left _ right) key
+      | key < 2 = void (evaluate node)
+      | otherwise = search (if even key then left else right) (key `div` 2)
+
+-- | The reader is behind in both twins, but the repaired one's writer has to wait.
+bounded :: Bool -> Int -> IO ()
+bounded True n = tqueue True n
+bounded False n = do
+  queue <- newTBQueueIO (fromIntegral n)
+  _ <- spawn (forM_ [1 ..] (\k -> atomically (writeTBQueue queue $! Order k k)))
+  pause >> atomically (readTBQueue queue) >>= use
+
 -- | Each token that is kept is allocated among scratch buffers that are not.
 tokens :: Bool -> Int -> IO ()
 tokens True n = table (n `div` 16) (\k -> message 1500 k >> message 1500 (-k) >> message 8 k) >>= holding
@@ -337,6 +390,70 @@ buffers :: Bool -> Int -> IO ()
 buffers leaky n = times (n `div` 40) (const request) >> pause
   where
     request = mallocBytes 40000 >>= \buffer -> fillBytes buffer 1 40000 >> unless leaky (free buffer)
+
+prices :: Map.Map Int Order
+prices = Map.fromList [(k, Order k k) | k <- [1 .. 100000]]
+{-# NOINLINE prices #-}
+
+squares :: Array Int Integer
+squares = listArray (0, 300000) [k * k | k <- [0 ..]]
+{-# NOINLINE squares #-}
+
+data Tree = Leaf | Branch !Tree !Int !Tree
+
+balanced :: Tree
+balanced = between 1 200000
+  where
+    between low high
+      | low > high = Leaf
+      | otherwise = let k = (low + high) `div` 2 in Branch (between low (k - 1)) k (between (k + 1) high)
+{-# NOINLINE balanced #-}
+
+-- | This and the next four are healthy, and resemble a leak. Top-level tables:
+tables :: Bool -> Int -> IO ()
+tables _ n = forM_ [n, n + 1] (\k -> consult k >> pause)
+  where
+    consult k = evaluate (Map.lookup k prices) >> evaluate (squares ! k) >> evaluate balanced >>= use
+
+document :: Int -> IO Bytes.ByteString
+document n = evaluate (Bytes.pack (unwords [show (k * k) | k <- [100000 .. 100000 + 8 * n]]))
+
+data Entry = Entry !Int !Int {-# UNPACK #-} !Bytes.ByteString {-# UNPACK #-} !Text.Text
+
+-- | Unpacked slices cover their buffers, and one boxed slice is small.
+index :: Bool -> Int -> IO ()
+index _ n = do
+  bytes <- document n
+  let entries = zipWith3 (Entry 3) [1 ..] (pieces bytes) (Text.chunksOf 1200 (Text.pack (Bytes.unpack bytes)))
+      pieces rest = if Bytes.null rest then [] else Bytes.take 1200 rest : pieces (Bytes.drop 1200 rest)
+  title <- evaluate (Bytes.take 10 bytes)
+  mapM_ evaluate entries >> holding (title, entries)
+
+-- | The slices so far are few, but the rest of the input is still to be read.
+parsing :: Bool -> Int -> IO ()
+parsing _ n = document n >>= go []
+  where
+    go found rest = unless (Bytes.null rest) $ do
+      word <- evaluate (Bytes.take 11 rest)
+      when (length found == 10) (holding found)
+      go (word : found) (Bytes.drop 12 rest)
+
+data Image = Image !Int !Int {-# UNPACK #-} !(ForeignPtr Word8) !Int !Int {-# UNPACK #-} !(UArray Int Int32)
+
+-- | The numbers beside these buffers are no offsets or lengths.
+images :: Bool -> Int -> IO ()
+images _ n = table (n `div` 400) image >>= holding
+  where
+    image k = do
+      pixels <- mallocPlainForeignPtrBytes (3 * 200 * 100)
+      withForeignPtr pixels (\bytes -> fillBytes bytes (fromIntegral k) (3 * 200 * 100))
+      pure $! Image 2 k pixels 200 100 (listArray (0, 10000) [fromIntegral k ..])
+
+pool :: Bool -> Int -> IO ()
+pool _ n = do
+  jobs <- newEmptyMVar
+  times 600 (\_ -> void (spawn (forever (join (takeMVar jobs)))))
+  orders (6 * n) 1 >>= \book -> holding (jobs, book)
 
 everything :: Bool -> Int -> IO ()
 everything _ n = do

@@ -46,8 +46,11 @@ static void take_sample(hunt *self, const hw_descendant *program, const hw_optio
     char name[16];
     snprintf(name, sizeof name, "%d", program->pid);
     hw_target *target = NULL;
+    double start = hw_now();
     hw_error *error = hw_open(name, options, &target);
     if (error) {
+        /* For all we know, the failure was one long pause. */
+        self->pause = hw_now() - start;
         hw_error_free(self->failure);
         self->failure = error;
         return;
@@ -82,6 +85,8 @@ static hw_error *follow(hunt *self, hw_child *child, const hw_options *options) 
         HW_TRY(hw_find_program(child, &self->last));
         if (self->last.pid && !(self->last.is_tool && self->best && !self->best_is_tool))
             take_sample(self, &self->last, options);
+        if (self->failure && self->failure->kind == HW_ERROR_CANCELLED)
+            return HW_TAKE(self->failure);
         self->sampled = hw_now();
     }
     return NULL;

@@ -5,8 +5,8 @@
 #include "base/headroom.h"
 #include "heapwright/snapshot.h"
 #include "image/launch.h"
+#include "runtime/import.h"
 
-#include <limits.h>
 #include <math.h>
 
 #define PAUSED_PART 0.02
@@ -35,14 +35,12 @@ void hw_watch_close(hw_watcher *watcher) {
 }
 
 static hw_error *find_pid(const char *name, int *pid) {
-    char *end;
-    long number = strtol(name, &end, 10);
-    if (end != name && !*end)
-        return (*pid = number > 0 && number <= INT_MAX ? (int)number : 0)
-                   ? NULL
-                   : hw_fail(HW_ERROR_TARGET, "no such process: %s", name);
+    if (hw_is_ghc_debug_stub(name))
+        return hw_fail(
+            HW_ERROR_UNSUPPORTED,
+            "only a running process can be watched, and not through ghc-debug's socket; give its pid");
     hw_error *error = hw_find_process(name, pid);
-    if (!error || access(name, F_OK))
+    if (!error || hw_is_pid(name) || access(name, F_OK))
         return error;
     hw_error_free(error);
     return hw_fail(HW_ERROR_UNSUPPORTED,
@@ -88,10 +86,12 @@ static bool await_turn(hw_watcher *self) {
         if (!self->resident || self->series.samples == self->query.samples ||
             (options->progress && !options->progress(options->progress_context, "waiting")))
             return false;
-        if (now >= self->due || wants_snapshot(self))
+        if (wants_snapshot(self))
             return true;
         if (self->query.duration > 0 && now - self->began >= self->query.duration)
             return false;
+        if (now >= self->due)
+            return true;
         hw_sleep(fmin(self->due - now, POLL_SECONDS));
     }
 }
@@ -133,6 +133,7 @@ hw_error *hw_watch_next(hw_watcher *self, hw_trends **out) {
     for (int tries = 1;; tries++) {
         if (!await_turn(self))
             return NULL;
+        double start = hw_now();
         hw_error *error = take_sample(self);
         if (!error)
             break;
@@ -143,8 +144,9 @@ hw_error *hw_watch_next(hw_watcher *self, hw_trends **out) {
         hw_error_free(error);
         if (is_cancelled)
             return NULL;
-        self->due =
-            hw_now() + fmax(self->query.interval, self->series.last->about.pause_ms / 1e3 / PAUSED_PART);
+        /* For all we know, the failure was one long pause. */
+        double pause = fmax(hw_now() - start, self->series.last->about.pause_ms / 1e3);
+        self->due = start + fmax(self->query.interval, pause / PAUSED_PART);
     }
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_trends trends = {.seconds = self->series.last_time,

@@ -1,10 +1,21 @@
 #include "analysis/leaks/inquiry.h"
 
+#include <math.h>
+
 /* A runtime and its libraries hold up to this much in the healthiest program. */
 enum { LEAST_BYTES = 1000 * 1000 };
 
 bool hw_matters(const hw_inquiry *inquiry, uint64_t bytes, unsigned percent) {
     return bytes >= LEAST_BYTES && bytes >= inquiry->target->marks.total.bytes / 100 * percent;
+}
+
+hw_amount hw_count_role(const hw_inquiry *inquiry, hw_role role) {
+    const hw_marks *marks = &inquiry->target->marks;
+    hw_amount sum = {0};
+    for (uint32_t type = 0; type < marks->by_type.count; type++)
+        if (hw_type_at(inquiry, type)->role == role)
+            hw_amount_add(&sum, marks->by_type.at[type]);
+    return sum;
 }
 
 uint64_t hw_open_bytes(const hw_inquiry *inquiry, uint32_t group) {
@@ -26,6 +37,13 @@ bool hw_is_root_group(const hw_inquiry *inquiry, uint32_t group, hw_root_kind ki
     const hw_group *at = hw_group_at(inquiry, group);
     return group && at->type == HW_NONE && at->root != HW_MANY_ROOTS &&
            inquiry->target->marks.roots.at[at->root].kind == kind;
+}
+
+bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind kind) {
+    for (; hw_group_at(inquiry, group)->type != HW_NONE; group = hw_group_at(inquiry, group)->parent)
+        if (hw_is_mutable(hw_role_of_group(inquiry, group)))
+            return false;
+    return hw_is_root_group(inquiry, group, kind);
 }
 
 uint32_t hw_object_at(const hw_inquiry *inquiry, uint64_t pointer) {
@@ -59,23 +77,21 @@ void hw_claim_suspects(hw_inquiry *inquiry, const hw_suspects *suspects) {
     HW_EACH(group, &suspects->groups) { hw_claim(inquiry, *group); }
 }
 
-hw_error *hw_sample_cohorts(const hw_inquiry *inquiry, const uint32_t *wanted, hw_u64s *samples) {
-    const hw_groups *groups = inquiry->groups;
-    /* An object is taken if its number, scrambled, is below its cohort's bar. */
-    HW_SCOPED_MEMORY uint64_t *bars = calloc(groups->cohorts.count + 1, sizeof *bars);
-    if (!bars)
-        return HW_NO_MEMORY;
-    uint64_t highest = 0;
-    for (size_t id = 0; id < groups->cohorts.count; id++) {
-        bars[id] = ((uint64_t)wanted[id] << 32) / hw_max(groups->cohorts.at[id].amount.objects, 1);
-        highest = hw_max(highest, bars[id]);
-    }
-    const uint32_t *labels = inquiry->tree->labels;
-    for (uint32_t object = 0, count = highest ? inquiry->tree->count : 0; object < count; object++) {
-        uint64_t cohort = labels[object] & ~HW_ROOTED;
-        if (bars[cohort] && (uint32_t)hw_hash(hw_hash(object)) < bars[cohort])
+/* One object is drawn from each stride, which is as long as the highest chance allows. */
+hw_error *hw_sample_cohorts(const hw_inquiry *inquiry, const float *chances, hw_u64s *samples) {
+    const uint64_t count = inquiry->tree->count;
+    double highest = 0;
+    for (size_t id = 0; id < inquiry->groups->cohorts.count; id++)
+        highest = fmax(highest, chances[id]);
+    if (!highest)
+        return NULL;
+    const uint64_t stride = (uint64_t)fmin(fmax(1 / highest, 1), (double)count);
+    for (uint64_t start = 0; start < count; start += stride) {
+        uint64_t dice = hw_hash(hw_hash(start)), object = start + (stride * (uint32_t)dice >> 32);
+        uint64_t cohort = inquiry->tree->labels[hw_min(object, count - 1)] & ~HW_ROOTED;
+        if (chances[cohort] && object < count &&
+            (double)(uint32_t)hw_hash(dice) < chances[cohort] * (double)stride * 0x1p32)
             HW_TRY(HW_APPEND(samples, cohort << 32 | object));
     }
-    HW_SORT(samples, hw_compare_keys);
     return NULL;
 }

@@ -1,63 +1,19 @@
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/leaks.h"
 
 #include "analysis/answer.h"
+#include "analysis/leaks/kinds/kinds.h"
 
-/* A cause comes before those that it may bring about: a channel's items may be thunks, and equal. */
-static hw_error *(*const DETECTORS[])(hw_inquiry *) = {
-    hw_find_unread_channels,
-    hw_find_thread_pileups,
-    hw_find_deep_stacks,
-    hw_find_foreign_memory,
-    hw_find_weak_pileups,
-    hw_find_top_level_values,
-    hw_find_chains,
-    hw_find_slices,
-    hw_find_lazy_holders,
-    hw_find_duplicates,
-    hw_find_pinned_fragmentation,
-};
-
-static const char *const KINDS[] = {
-    [HW_LAZY_CELL] = "thunk-chain",
-    [HW_LAZY_FIELD] = "thunk-chain",
-    [HW_LAZY_ELEMENTS] = "thunk-chain",
-    [HW_LAZY_ACCUMULATOR] = "thunk-chain",
-    [HW_HOLDING_THUNK] = "thunk-holder",
-    [HW_HOLDING_CLOSURE] = "thunk-holder",
-    [HW_GENERATIONS] = "thunk-holder",
-    [HW_CLOSURE_CHAIN] = "thunk-holder",
-    [HW_TOP_LEVEL_VALUE] = "caf",
-    [HW_UNREAD_CHANNEL] = "unread-channel",
-    [HW_BLOCKED_THREADS] = "thread-pileup",
-    [HW_FINISHED_THREADS] = "thread-pileup",
-    [HW_DEEP_STACK] = "deep-stack",
-    [HW_FORCED_CHAIN] = "deep-stack",
-    [HW_SLICES] = "slice",
-    [HW_PINNED_BLOCKS] = "pinned-fragmentation",
-    [HW_EQUAL_VALUES] = "duplicates",
-    [HW_WEAK_POINTERS] = "weak-pileup",
-    [HW_HANDLES] = "weak-pileup",
-    [HW_FOREIGN_MEMORY] = "foreign-memory",
-};
-
-hw_error *hw_report(hw_inquiry *inquiry, hw_cause cause, uint64_t bytes, const hw_trail *trail,
-                    const char *summary) {
-    return HW_APPEND(&inquiry->findings,
-                     (hw_finding){.kind = KINDS[cause],
-                                  .bytes = bytes,
-                                  .holder = trail->holder,
-                                  .summary = summary,
-                                  .remedy = inquiry->advisor->remedy(cause, trail->subject),
-                                  .path = trail->path});
-}
-
-hw_error *hw_gather_evidence(hw_target *target, hw_arena *arena, hw_evidence *evidence) {
+static hw_error *gather(hw_target *target, hw_survey_scope scope, hw_arena *arena, hw_evidence *evidence) {
     *evidence = (hw_evidence){0};
-    HW_TRY(hw_survey_heap(target, &evidence->survey));
+    HW_TRY(hw_survey_heap(target, scope, &evidence->survey));
     HW_TRY(hw_build_memory(target, &evidence->survey, arena, &evidence->memory));
     hw_tree *tree;
     HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
     return hw_group_objects(target, tree, &(hw_grouping){0}, &evidence->groups);
+}
+
+hw_error *hw_gather_evidence(hw_target *target, hw_arena *arena, hw_evidence *evidence) {
+    return gather(target, HW_ALL_PARCELS, arena, evidence);
 }
 
 void hw_evidence_release(hw_evidence *evidence) {
@@ -81,6 +37,8 @@ static hw_error *weigh_groups(hw_inquiry *inquiry) {
             hw_is_mutable(hw_role_of_group(inquiry, id)) ? 0 : self->immutable + group->own.bytes;
         parent->retained += self->retained;
         parent->immutable += self->immutable;
+        if (!parent->heaviest || self->retained >= inquiry->of[parent->heaviest].retained)
+            parent->heaviest = id;
     }
     return NULL;
 }
@@ -110,8 +68,7 @@ hw_error *hw_build_leaks(const hw_evidence *evidence, size_t limit, hw_arena *ar
                           .group_count = (uint32_t)evidence->groups.groups.count,
                           .reader = &reader};
     HW_TRY(weigh_groups(&inquiry));
-    for (size_t i = 0; i < HW_COUNT(DETECTORS); i++)
-        HW_TRY(DETECTORS[i](&inquiry));
+    HW_TRY(hw_run_detectors(&inquiry));
     HW_SORT(&inquiry.findings, compare_findings);
     size_t count = limit ? hw_min(limit, inquiry.findings.count) : inquiry.findings.count;
     *leaks = (hw_leaks){.findings = hw_arena_copy(arena, inquiry.findings.at, count, sizeof(hw_finding)),
@@ -128,7 +85,8 @@ hw_error *hw_find_leaks(hw_target *target, size_t limit, hw_arena *arena, hw_lea
                        "no causes of leaks are known for %s; `retained` shows what holds the memory",
                        target->runtime->ops->title);
     HW_SCOPED(hw_evidence_release) hw_evidence evidence;
-    HW_TRY(hw_gather_evidence(target, arena, &evidence));
+    /* No finding needs the ledger's rows for the inside of the heap. */
+    HW_TRY(gather(target, HW_PINNED_PARCELS, arena, &evidence));
     return hw_build_leaks(&evidence, limit, arena, leaks);
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/search.h"
 
 void hw_search_release(hw_search *search) {
     free(search->visits.at);

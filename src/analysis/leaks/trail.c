@@ -1,18 +1,17 @@
-/* The way from a root to a finding, as a path and in words.
- *
- * A whole tree of shortest paths would cost as much again as the dominators. Holders are nearly always
+/* A whole tree of shortest paths would cost as much again as the dominators. Holders are nearly always
  * close to a root, so a short search finds the real pointers, and dominators stand in for the rest. */
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/trail.h"
 
+#include "analysis/leaks/search.h"
 #include "analysis/questions.h"
 
 enum { SEARCH_LIMIT = 20000, CONTEXTS = 2, LONG_HOLDER = 50 };
 
-static hw_verdict judge_object(const hw_search *search, const hw_visit *visit) {
+static hw_verdict judge_object(hw_search *search, const hw_visit *visit) {
     return visit->object == search->sought ? HW_FOUND : HW_GO_ON;
 }
 
-static hw_verdict judge_group(const hw_search *search, const hw_visit *visit) {
+static hw_verdict judge_group(hw_search *search, const hw_visit *visit) {
     const hw_inquiry *inquiry = search->inquiry;
     bool is_like = hw_cohort_of(inquiry->groups, visit->object) ==
                    hw_cohort_of(inquiry->groups, (uint32_t)search->sought);
@@ -72,6 +71,13 @@ const char *hw_count_of(const hw_inquiry *inquiry, uint32_t type, uint64_t count
     return name ? hw_arena_format(inquiry->arena, "%s %ss", hw_count_text(count).text, name)
                 : hw_arena_format(inquiry->arena, "%s × %s", hw_count_text(count).text,
                                   hw_target_names(inquiry->target, type)->name);
+}
+
+const char *hw_name_line(const hw_stack_line *line, hw_arena *arena) {
+    if (!line->name)
+        return hw_arena_format(arena, "%s and %zu more that call each other", *line->clique,
+                               line->clique_count - 1);
+    return line->file ? hw_arena_format(arena, "%s (%s:%u)", line->name, line->file, line->line) : line->name;
 }
 
 const char *hw_origin(const hw_inquiry *inquiry, uint32_t type) {
@@ -145,15 +151,8 @@ hw_error *hw_find_trail(const hw_inquiry *inquiry, uint32_t object, bool any_of_
 /* The first container or constructor of the program's on the heaviest way down; failing that, its end. */
 const char *hw_describe_bulk(const hw_inquiry *inquiry, uint32_t top) {
     uint32_t group = top;
-    for (;;) {
-        uint32_t heaviest = 0;
-        for (uint32_t id = group + 1; id < inquiry->group_count; id++)
-            if (hw_group_at(inquiry, id)->parent == group &&
-                (!heaviest || inquiry->of[id].retained > inquiry->of[heaviest].retained))
-                heaviest = id;
-        if (!heaviest)
-            break;
-        const hw_group *at = hw_group_at(inquiry, group = heaviest);
+    while (inquiry->of[group].heaviest) {
+        const hw_group *at = hw_group_at(inquiry, group = inquiry->of[group].heaviest);
         const hw_type *type = hw_type_at(inquiry, at->type);
         if (type->container ? at->own.objects > at->heads
                             : type->role == HW_ROLE_DATA && !type->element_slots)

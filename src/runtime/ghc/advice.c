@@ -4,23 +4,25 @@
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
+#include "runtime/ghc/slices.h"
 
 #include <fnmatch.h>
 
-typedef enum part { CELL, CHANNEL_ITEM, SLICE } part;
-
 static const struct known_type {
     const char *pattern, *everyday_name;
-    part part;
+    hw_purpose purpose;
 } KNOWN_TYPES[] = {
-    {"MUT_VAR", "IORef", CELL},
-    {"TVAR", "TVar", CELL},
-    {"MVAR", "MVar", CELL},
-    {"Control.Concurrent.Chan.ChItem", "Chan", CHANNEL_ITEM},
-    {"Control.Concurrent.STM.TChan.TCons", "TChan", CHANNEL_ITEM},
-    {"Data.ByteString.Internal?(.Type).[PB]S", "ByteString", SLICE},
-    {"Data.ByteString.Lazy.Internal.Chunk", "ByteString", SLICE},
-    {"Data.Text.Internal.@(Text|Lazy.Chunk)", "Text", SLICE},
+    {"MUT_VAR", "IORef", HW_OTHER_PURPOSE},
+    {"TVAR", "TVar", HW_OTHER_PURPOSE},
+    {"MVAR", "MVar", HW_OTHER_PURPOSE},
+    {"GHC.*Tuple.*,*", "tuple", HW_OTHER_PURPOSE},
+    {"GHC.*Types.:", "list", HW_LIST_CELL},
+    {"Control.Concurrent.Chan.ChItem", "Chan", HW_CHANNEL_ITEM},
+    {"Control.Concurrent.STM.TChan.TCons", "TChan", HW_CHANNEL_ITEM},
+    {"Data.ByteString.Internal?(.Type).[PB]S", "ByteString", HW_SLICE},
+    {"Data.ByteString.Lazy.Internal.Chunk", "ByteString", HW_SLICE},
+    {"Data.Text.Internal.@(Text|Lazy.Chunk)", "Text", HW_SLICE},
+    {"GHC.*ForeignPtr.@(Plain|Malloc)Ptr", NULL, HW_BUFFER_OWNER},
 };
 
 static const struct known_type *look_up(const hw_type_names *names) {
@@ -35,50 +37,52 @@ static const char *everyday_name(const hw_type_names *names) {
     return known ? known->everyday_name : NULL;
 }
 
-static bool is_channel_item(const hw_type_names *names) {
+static hw_purpose purpose(const hw_type_names *names) {
     const struct known_type *known = look_up(names);
-    return known && known->part == CHANNEL_ITEM;
+    return known ? known->purpose : HW_OTHER_PURPOSE;
 }
 
-static bool is_slice(const hw_type_names *names) {
-    const struct known_type *known = look_up(names);
-    return known && known->part == SLICE;
-}
-
-static uint64_t first_field(const ghc_runtime *ghc, uint64_t closure) {
-    return hw_ghc_resolve(ghc, ghc_field(ghc, closure, GHC_PAYLOAD));
-}
+typedef enum queue_part { NO_PART, QUEUE_END, NATURAL_COUNT, INT_COUNT, QUEUE_PARTS } queue_part;
 
 /* Once a queue has been read from, its read end may be a lazy selection of the rest. */
-static bool is_queue_end(const ghc_runtime *ghc, uint64_t variable) {
+static queue_part queue_part_of(const ghc_runtime *ghc, uint64_t variable) {
     ghc_info info;
-    if (ghc_type_of(ghc, variable) != GHC_TVAR || !ghc_info_of(ghc, NULL, first_field(ghc, variable), &info))
-        return false;
+    if (ghc_type_of(ghc, variable) != GHC_TVAR ||
+        !ghc_info_of(ghc, NULL, hw_ghc_resolve(ghc, ghc_field(ghc, variable, GHC_PAYLOAD)), &info))
+        return NO_PART;
     const char *name = ghc_is_constructor(info.type) ? hw_ghc_constructor_name(ghc, &info) : NULL;
-    return info.type == GHC_THUNK_SELECTOR ||
-           (name && !fnmatch("GHC.*Types.@(:|\\[\\])", hw_ghc_without_package(name), FNM_EXTMATCH));
+    name = name ? hw_ghc_without_package(name) : "";
+    if (info.type == GHC_THUNK_SELECTOR || !fnmatch("GHC.*Types.@(:|\\[\\])", name, FNM_EXTMATCH))
+        return QUEUE_END;
+    return !fnmatch("GHC.*Natural.@(NS|NatS#)", name, FNM_EXTMATCH) ? NATURAL_COUNT
+           : !fnmatch("GHC.*Types.I#", name, 0)                     ? INT_COUNT
+                                                                    : NO_PART;
 }
 
-/* A queue is two TVars of lists. The optimiser usually takes its constructor away and leaves them side by
- * side in a frame or a closure. */
-static const char *queue_of(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell) {
+/* A queue is two TVars of lists, and a bounded one has two more that count its room. The optimiser usually
+ * takes the constructor away, and leaves them side by side in a frame or a closure. */
+static const char *queue_of(const hw_runtime *runtime, const hw_scan *holder, uint64_t cell,
+                            bool *is_bounded) {
     const ghc_runtime *ghc = ghc_of_const(runtime);
-    enum { NEARBY = 3, MOST_POINTERS = 4096 };
-    int64_t at = 0, cell_at = -MOST_POINTERS, other_at = -MOST_POINTERS;
-    if (ghc_type_of(ghc, cell) != GHC_TVAR)
-        return NULL;
+    enum { NEARBY = 4, MOST_POINTERS = 1024 };
+    uint64_t pointers[MOST_POINTERS];
+    size_t count = 0, at = 0;
     HW_EACH(span, &holder->spans) {
-        for (uint64_t i = 0; i < span->count && at < MOST_POINTERS; i++, at++) {
-            uint64_t pointer = ghc_follow(ghc, hw_load64(span->at + i * GHC_WORD));
-            if (pointer == cell)
-                cell_at = at;
-            else if (is_queue_end(ghc, pointer))
-                other_at = at;
-            if (cell_at >= 0 && other_at >= 0 && llabs(cell_at - other_at) <= NEARBY)
-                return "TQueue";
-        }
+        for (uint64_t i = 0; i < span->count && count < MOST_POINTERS; i++)
+            pointers[count++] = hw_load64(span->at + i * GHC_WORD);
     }
-    return NULL;
+    while (at < count && ghc_follow(ghc, pointers[at]) != cell)
+        at++;
+    if (at == count || ghc_type_of(ghc, cell) != GHC_TVAR)
+        return NULL;
+    unsigned parts[QUEUE_PARTS] = {0};
+    for (size_t i = at - hw_min(at, NEARBY); i < count && i <= at + NEARBY; i++) {
+        uint64_t other = ghc_follow(ghc, pointers[i]);
+        parts[other == cell ? NO_PART : queue_part_of(ghc, other)]++;
+    }
+    /* One Int may be any counter of the program's. */
+    *is_bounded |= parts[QUEUE_END] && (parts[NATURAL_COUNT] || parts[INT_COUNT] > 1);
+    return parts[QUEUE_END] ? "TQueue" : NULL;
 }
 
 /* Without optimisation, what follows (>>) is a thunk that holds all that the rest of the program uses. Its
@@ -99,28 +103,6 @@ static bool is_next_action(const hw_runtime *runtime, uint64_t stack, uint64_t t
             return true;
     }
     return false;
-}
-
-/* Each has its buffer first and its length last. A ByteString's lies behind a ForeignPtr's contents. */
-static hw_slice slice(const hw_runtime *runtime, uint64_t address, const hw_type *type,
-                      const hw_type_names *names) {
-    const ghc_runtime *ghc = ghc_of_const(runtime);
-    uint64_t buffer = first_field(ghc, address);
-    uint64_t length = ghc_field(ghc, address, type->shape.size - ghc->extra_header - GHC_WORD);
-    if (ghc_type_of(ghc, buffer) != GHC_ARR_WORDS)
-        buffer = first_field(ghc, buffer);
-    else if (names->package && !strncmp(names->package, "text-1", strlen("text-1")))
-        length *= 2; /* UTF-16 */
-    return (hw_slice){ghc_type_of(ghc, buffer) == GHC_ARR_WORDS ? buffer : 0, length};
-}
-
-static hw_range payload(const hw_runtime *runtime, uint64_t address) {
-    const ghc_runtime *ghc = ghc_of_const(runtime);
-    uint64_t start = address + ghc->extra_header + GHC_PAYLOAD + GHC_WORD;
-    uint64_t length = ghc_field(ghc, address, GHC_PAYLOAD);
-    /* A capture that needs no values copies only the first block of a larger array. */
-    bool is_copied = runtime->needs.values || length + 2 * GHC_WORD <= GHC_BLOCK;
-    return (hw_range){start, start + (is_copied ? length : 0)};
 }
 
 /* The first that fits applies. */
@@ -152,7 +134,9 @@ static const struct remedy {
      "Each version refers lazily to the one before. Evaluate that field when the new version is made (a "
      "strict field, or force)."},
     {HW_CLOSURE_CHAIN, NULL,
-     "Each update wraps the function before it. Keep data instead, or run the accumulated action as you go."},
+     "Each step wraps the function before it, or a parser's continuation. Accumulate strict data instead, or "
+     "run "
+     "the action as you go."},
     {HW_TOP_LEVEL_VALUE, NULL,
      "Make it depend on an argument, or compile its module with -fno-full-laziness: the optimiser turns "
      "constant expressions such as [1..] into top-level values."},
@@ -199,11 +183,10 @@ static const char *remedy(hw_cause cause, const char *subject) {
 const hw_advisor hw_ghc_advisor = {
     .handles = "stable pointers",
     .everyday_name = everyday_name,
-    .is_channel_item = is_channel_item,
-    .is_slice = is_slice,
+    .purpose = purpose,
     .queue_of = queue_of,
     .is_next_action = is_next_action,
-    .slice = slice,
-    .payload = payload,
+    .read_slices = hw_ghc_read_slices,
+    .payload = hw_ghc_payload,
     .remedy = remedy,
 };

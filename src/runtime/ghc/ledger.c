@@ -14,12 +14,14 @@ static hw_parcel parcel_of(const ghc_runtime *ghc, const ghc_group *group) {
              filled = ghc_word(ghc, descriptor + GHC_BD_FREE);
     uint16_t generation = (uint16_t)ghc_word(ghc, descriptor + GENERATION_NUMBER);
     bool has_fill_mark = !(group->flags & GHC_BF_NONMOVING) && hw_range_has(group->range, filled);
-    return (hw_parcel){.range = group->range,
-                       .unfilled = has_fill_mark ? group->range.end - filled : 0,
-                       .use = group->flags & GHC_BF_PINNED ? HW_USE_PINNED
-                              : group->flags || generation ? HW_USE_OBJECTS
-                                                           : HW_USE_NURSERY,
-                       .generation = (uint8_t)hw_min(generation, ghc->generation_count - 1)};
+    return (hw_parcel){
+        .range = group->range,
+        .unfilled = has_fill_mark ? group->range.end - filled : 0,
+        .use = group->flags & GHC_BF_PINNED ? HW_USE_PINNED
+               : group->flags || generation ? HW_USE_OBJECTS
+                                            : HW_USE_NURSERY,
+        .generation = (uint8_t)hw_min(generation, ghc->generation_count - 1),
+        .is_movable = !(group->flags & (GHC_BF_LARGE | GHC_BF_PINNED | GHC_BF_COMPACT | GHC_BF_NONMOVING))};
 }
 
 static hw_error *fill_up_to(hw_parcels *parcels, uint64_t *covered, uint64_t end, hw_use use) {
@@ -48,7 +50,6 @@ static uint64_t unused_stack(const hw_runtime *runtime, uint64_t address) {
     return hw_ghc_chunk(ghc_of_const(runtime), address, &chunk) ? chunk.top - chunk.slots.start : 0;
 }
 
-/* Large and pinned objects stay where they are. */
 static const char *explain_headroom(const ghc_runtime *ghc, const hw_memory *memory, hw_arena *arena) {
     ghc_collector collector = hw_ghc_collector(ghc);
     uint64_t live = memory->about.total.bytes;
@@ -63,7 +64,7 @@ static const char *explain_headroom(const ghc_runtime *ghc, const hw_memory *mem
                            "%s The copying collector then needs up to %s more to copy into, and keeps those "
                            "blocks for next time. +RTS -c or -xn needs no such headroom; a lower -F collects "
                            "sooner.",
-                           growth, hw_size_text(live).text);
+                           growth, hw_size_text(memory->movable).text);
 }
 
 static hw_error *explain(hw_runtime *runtime, const hw_memory *memory, hw_arena *arena,

@@ -1,34 +1,7 @@
-/* Leaks at the border with foreign code: malloc, weak pointers and finalizers, and handles. */
-#include "analysis/leaks/inquiry.h"
+/* Weak pointers, finalizers and handles for foreign code that nobody lets go of. */
+#include "analysis/leaks/kinds/kinds.h"
 
-/* A runtime takes a few megabytes from malloc for itself. */
-enum { LEAST_FOREIGN_BYTES = 16 * 1000 * 1000, MANY = 2000, SHARE = 10, DWARFED = 8 };
-
-static uint64_t count_weak_pointers(const hw_inquiry *inquiry) {
-    const hw_marks *marks = &inquiry->target->marks;
-    uint64_t count = 0;
-    for (uint32_t type = 0; type < marks->by_type.count; type++)
-        count += hw_type_at(inquiry, type)->role == HW_ROLE_WEAK ? marks->by_type.at[type].objects : 0;
-    return count;
-}
-
-hw_error *hw_find_foreign_memory(hw_inquiry *inquiry) {
-    const hw_memory *memory = &inquiry->evidence->memory;
-    uint64_t bytes = memory->rows[HW_MALLOC].bytes, weak = count_weak_pointers(inquiry);
-    if (!memory->measured || bytes < LEAST_FOREIGN_BYTES ||
-        bytes < (memory->resident - memory->rows[HW_MAPPED_FILES].bytes) / 3)
-        return NULL;
-    inquiry->foreign_bytes = bytes;
-    const char *owners =
-        weak < MANY / 10
-            ? ""
-            : hw_arena_format(inquiry->arena, "; %s live objects with finalizers or weak pointers may own it",
-                              hw_count_text(weak).text);
-    return hw_report(inquiry, HW_FOREIGN_MEMORY, bytes, &(hw_trail){.holder = "malloc"},
-                     hw_arena_format(inquiry->arena,
-                                     "malloc and mmap hold %s of the resident set, outside the heap%s",
-                                     hw_share_text(bytes, memory->resident).text, owners));
-}
+enum { MANY = 2000, SHARE = 10, DWARFED = 8 };
 
 /* A key holds its weak pointer, and by a link of its own, the value and the finalizer. */
 static hw_error *suspect_weak_pointers(const hw_inquiry *inquiry, hw_suspects *suspects, uint32_t *largest) {
@@ -54,7 +27,7 @@ static hw_error *suspect_weak_pointers(const hw_inquiry *inquiry, hw_suspects *s
 }
 
 static hw_error *find_weak_pointers(hw_inquiry *inquiry) {
-    uint64_t count = count_weak_pointers(inquiry);
+    uint64_t count = hw_count_role(inquiry, HW_ROLE_WEAK).objects;
     if (count < MANY)
         return NULL;
     HW_SCOPED_ARRAY hw_suspects suspects = {0};

@@ -1,45 +1,14 @@
-/* Large structures that one small thing keeps alive: a top-level value, a thunk or a closure. What lies
- * behind a mutable cell was put there on purpose, and does not count. */
-#include "analysis/leaks/inquiry.h"
+/* Large structures that a small thunk or closure keeps alive. What lies behind a mutable cell was put there
+ * on purpose, and does not count. */
+#include "analysis/leaks/kinds/kinds.h"
 
-/* Libraries have tables of a few megabytes. */
-enum { LEAST_TOP_LEVEL_BYTES = 4 * 1000 * 1000, HELD_PER_OWN_BYTE = 8, MANY_THUNKS = 10000 };
-
-/* A thunk chain in a constant's field is better named as that. */
-static bool is_mostly_one_thunk(const hw_inquiry *inquiry, uint32_t root) {
-    for (uint32_t id = root + 1; id < inquiry->group_count; id++) {
-        if (hw_role_of_group(inquiry, id) != HW_ROLE_THUNK || hw_group_at(inquiry, id)->heads > 1 ||
-            inquiry->of[id].retained < inquiry->of[root].retained / 2)
-            continue;
-        uint32_t above = id;
-        while (above > root)
-            above = hw_group_at(inquiry, above)->parent;
-        if (above == root)
-            return true;
-    }
-    return false;
-}
-
-hw_error *hw_find_top_level_values(hw_inquiry *inquiry) {
-    for (uint32_t id = 1; id < inquiry->group_count; id++) {
-        uint64_t bytes = hw_min(inquiry->of[id].immutable, inquiry->of[id].open);
-        if (bytes < LEAST_TOP_LEVEL_BYTES || !hw_matters(inquiry, bytes, 10) ||
-            !hw_is_root_group(inquiry, id, HW_ROOT_STATIC) || is_mostly_one_thunk(inquiry, id))
-            continue;
-        /* The value usually lies behind an indirection, which stays in the root's group. */
-        uint32_t value = id;
-        for (uint32_t child = id + 1; child < inquiry->group_count; child++)
-            if (hw_group_at(inquiry, child)->parent == id &&
-                (value == id || inquiry->of[child].retained > inquiry->of[value].retained))
-                value = child;
-        hw_trail trail;
-        HW_TRY(hw_trail_to_group(inquiry, value, &trail));
-        HW_TRY(hw_report(inquiry, HW_TOP_LEVEL_VALUE, hw_claim(inquiry, id), &trail,
-                         hw_arena_format(inquiry->arena, "%s, a top-level value, keeps %s",
-                                         trail.path.root.name, hw_describe_bulk(inquiry, id))));
-    }
-    return NULL;
-}
+enum {
+    HELD_PER_OWN_BYTE = 8,
+    SHARE = 15,
+    SHARE_AT_WORK = 33, /* the stages of any lazy pipeline hold their inputs for a while */
+    MANY_THUNKS = 10000,
+    SHARE_OF_MANY = 40,
+};
 
 /* A closure that a thread or several roots hold is code at work, such as a server's handler. */
 static bool is_stored(const hw_inquiry *inquiry, uint32_t group) {
@@ -74,8 +43,13 @@ static hw_error *examine(hw_inquiry *inquiry, uint32_t type) {
     uint64_t own = 0;
     HW_EACH(id, &suspects.groups) { own += hw_group_at(inquiry, *id)->own.bytes; }
     bool is_thunk = hw_type_at(inquiry, type)->role == HW_ROLE_THUNK;
-    bool are_heavy = suspects.bytes >= HELD_PER_OWN_BYTE * own && hw_matters(inquiry, suspects.bytes, 15);
-    bool are_many = is_thunk && suspects.heads >= MANY_THUNKS && hw_matters(inquiry, suspects.bytes, 40);
+    bool is_at_work = hw_is_fixed_to_root(inquiry, suspects.largest, HW_ROOT_THREAD);
+    bool are_heavy = suspects.bytes >= HELD_PER_OWN_BYTE * own &&
+                     hw_matters(inquiry, suspects.bytes, is_at_work ? SHARE_AT_WORK : SHARE);
+    /* A constant table of thunks is a memo table. */
+    bool are_many = is_thunk && suspects.heads >= MANY_THUNKS &&
+                    hw_matters(inquiry, suspects.bytes, SHARE_OF_MANY) &&
+                    !hw_is_fixed_to_root(inquiry, suspects.largest, HW_ROOT_STATIC);
     if (!are_heavy && !are_many)
         return NULL;
     hw_trail trail;
@@ -101,7 +75,7 @@ hw_error *hw_find_lazy_holders(hw_inquiry *inquiry) {
             held[hw_group_at(inquiry, id)->type] += inquiry->of[id].open;
     for (uint32_t id = 1; id < inquiry->group_count; id++) {
         uint32_t type = hw_group_at(inquiry, id)->type;
-        if (type == HW_NONE || !hw_matters(inquiry, held[type], 15))
+        if (type == HW_NONE || !hw_matters(inquiry, held[type], SHARE))
             continue;
         held[type] = 0;
         HW_TRY(examine(inquiry, type));

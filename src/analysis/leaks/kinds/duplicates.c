@@ -1,6 +1,6 @@
 /* Equal values that are stored many times. A value is what one head of a group alone keeps alive. A few
  * are compared first, and many only if that shows promise; the rest are taken to be like them. */
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/kinds/kinds.h"
 
 #include <xxhash.h>
 
@@ -212,16 +212,15 @@ hw_error *hw_find_duplicates(hw_inquiry *inquiry) {
     const hw_groups *groups = inquiry->groups;
     HW_SCOPED(release_search) search self = {0};
     HW_TRY(find_populations(inquiry, &self));
-    HW_SCOPED_MEMORY uint32_t *wanted = calloc(groups->cohorts.count + 1, sizeof *wanted);
-    if (!wanted)
+    HW_SCOPED_MEMORY float *chances = calloc(groups->cohorts.count + 1, sizeof *chances);
+    if (!chances)
         return HW_NO_MEMORY;
     HW_EACH(cohort, &groups->cohorts) {
         const population *values = &self.populations.at[self.of_group[cohort->group]];
         if (cohort->is_head && is_candidate(inquiry, values))
-            wanted[cohort - groups->cohorts.at] =
-                (uint32_t)(second_look(values) * cohort->amount.objects / values->heads) + 1;
+            chances[cohort - groups->cohorts.at] = (float)second_look(values) / (float)values->heads;
     }
-    HW_TRY(hw_sample_cohorts(inquiry, wanted, &self.samples));
+    HW_TRY(hw_sample_cohorts(inquiry, chances, &self.samples));
     for (uint32_t index = 1; index < self.populations.count; index++)
         if (is_candidate(inquiry, &self.populations.at[index]))
             HW_TRY(examine(inquiry, &self, index));

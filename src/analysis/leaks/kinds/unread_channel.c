@@ -1,5 +1,5 @@
 /* Channels and queues with many items that nobody has read. */
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/kinds/kinds.h"
 
 enum { FEWEST_ITEMS = 64, SHARE = 5, QUEUE_SEARCH_LIMIT = 20000 };
 
@@ -37,48 +37,54 @@ static hw_error *examine_items(hw_inquiry *inquiry, uint32_t type) {
                   inquiry->advisor->everyday_name(hw_target_names(inquiry->target, type)));
 }
 
-static const char *queue_in_reader(const hw_search *search) {
+typedef struct queue_search {
+    hw_search search;
+    const char *name;
+    bool is_bounded;
+} queue_search;
+
+static void release_queue_search(queue_search *self) { hw_search_release(&self->search); }
+
+/* Readers and writers may each hold only some parts of a queue, so all its holders are asked. */
+static hw_verdict judge_holder(hw_search *search, const hw_visit *visit) {
+    queue_search *self = (queue_search *)search;
     const hw_inquiry *inquiry = search->inquiry;
-    return inquiry->advisor->queue_of(inquiry->target->runtime, &inquiry->reader->scan, search->sought);
+    if (hw_type_at(inquiry, hw_type_of_object(inquiry, visit->object))->container)
+        return HW_LEAVE;
+    const char *name = inquiry->advisor->queue_of(inquiry->target->runtime, &inquiry->reader->scan,
+                                                  search->sought, &self->is_bounded);
+    self->name = name ? name : self->name;
+    return self->is_bounded ? HW_FOUND : HW_GO_ON;
 }
 
-static hw_verdict judge_holder(const hw_search *search, const hw_visit *visit) {
-    if (queue_in_reader(search))
-        return HW_FOUND;
-    return hw_type_at(search->inquiry, hw_type_of_object(search->inquiry, visit->object))->container
-               ? HW_LEAVE
-               : HW_GO_ON;
-}
-
+/* A bounded queue is meant to fill. */
 static hw_error *examine_list(hw_inquiry *inquiry, uint32_t list) {
-    uint32_t cell = hw_group_at(inquiry, list)->parent;
-    HW_SCOPED(hw_search_release)
-    hw_search search = {.limit = QUEUE_SEARCH_LIMIT,
-                        .judge = judge_holder,
-                        .inquiry = inquiry,
-                        .sought = hw_tree_address(inquiry->tree, hw_group_at(inquiry, cell)->example)};
-    uint32_t found;
-    HW_TRY(hw_search_from_roots(&search));
-    HW_TRY(hw_search_on(&search, &found));
-    if (found == HW_NONE)
+    uint32_t cell = hw_group_at(inquiry, list)->parent, found;
+    HW_SCOPED(release_queue_search)
+    queue_search self = {
+        .search = {.limit = QUEUE_SEARCH_LIMIT,
+                   .judge = judge_holder,
+                   .inquiry = inquiry,
+                   .sought = hw_tree_address(inquiry->tree, hw_group_at(inquiry, cell)->example)}};
+    HW_TRY(hw_search_from_roots(&self.search));
+    HW_TRY(hw_search_on(&self.search, &found));
+    if (!self.name || self.is_bounded)
         return NULL;
-    const char *name = queue_in_reader(&search);
     HW_SCOPED_ARRAY hw_suspects suspects = {0};
     HW_TRY(hw_suspect(inquiry, &suspects, list));
-    return report(inquiry, &suspects, list, hw_group_at(inquiry, list)->entries, name);
+    return report(inquiry, &suspects, list, hw_group_at(inquiry, list)->entries, self.name);
 }
 
 hw_error *hw_find_unread_channels(hw_inquiry *inquiry) {
     const hw_marks *marks = &inquiry->target->marks;
     for (uint32_t type = 0; type < marks->by_type.count; type++)
         if (marks->by_type.at[type].objects >= FEWEST_ITEMS &&
-            hw_type_at(inquiry, type)->role == HW_ROLE_DATA &&
-            inquiry->advisor->is_channel_item(hw_target_names(inquiry->target, type)))
+            hw_purpose_of(inquiry, type) == HW_CHANNEL_ITEM)
             HW_TRY(examine_items(inquiry, type));
     for (uint32_t id = 1; id < inquiry->group_count; id++) {
         const hw_group *group = hw_group_at(inquiry, id);
         if (group->entries >= FEWEST_ITEMS && hw_role_of_group(inquiry, group->parent) == HW_ROLE_CELL &&
-            !strcmp(hw_type_at(inquiry, group->type)->container, "list") &&
+            hw_purpose_of(inquiry, group->type) == HW_LIST_CELL &&
             hw_matters(inquiry, hw_open_bytes(inquiry, id), SHARE))
             HW_TRY(examine_list(inquiry, id));
     }

@@ -2,11 +2,11 @@
  *
  * The tree shows a chain as a group with more objects than heads. It hides one whose links are shared, or
  * run through a record, so a few thunks of each likely type are also followed along their real pointers. */
-#include "analysis/leaks/inquiry.h"
+#include "analysis/leaks/kinds/kinds.h"
 
 enum {
     FEWEST_LINKS = 8,
-    SAMPLES = 8,
+    SAMPLES = 16,
     HOPS = 32,
     HOP_LIMIT = 96, /* objects looked at between one link and the next */
     ENCLOSING_LEVELS = 3,
@@ -16,6 +16,8 @@ enum {
     /* With this much on each link, the trouble is what the thunks hold, not their number. */
     GENERATION_BYTES = 2048,
     HEAVY_LINK_BYTES = 16384,
+    /* Two or three thunks with more than this each are ordinary laziness, not an accumulator. */
+    SHORT_CHAIN_LINK_BYTES = 512,
 };
 
 typedef struct candidate {
@@ -73,17 +75,17 @@ static hw_error *list_candidates(const hw_inquiry *inquiry, candidates *all) {
 
 static hw_error *sample_candidates(const hw_inquiry *inquiry, const candidates *all, hw_u64s *samples) {
     const hw_groups *groups = inquiry->groups;
-    HW_SCOPED_MEMORY uint32_t *wanted = calloc(groups->cohorts.count + 1, sizeof *wanted);
+    HW_SCOPED_MEMORY float *chances = calloc(groups->cohorts.count + 1, sizeof *chances);
     HW_SCOPED_MAP hw_map links = {0};
-    if (!wanted)
+    if (!chances)
         return HW_NO_MEMORY;
     HW_EACH(each, all) { HW_TRY(hw_map_put(&links, each->type, each->links)); }
     HW_EACH(cohort, &groups->cohorts) {
         uint64_t count;
         if (hw_map_get(&links, hw_label_type(cohort->label), &count) && hw_open_bytes(inquiry, cohort->group))
-            wanted[cohort - groups->cohorts.at] = (uint32_t)(2 * cohort->amount.objects * SAMPLES / count);
+            chances[cohort - groups->cohorts.at] = (float)SAMPLES / (float)count;
     }
-    return hw_sample_cohorts(inquiry, wanted, samples);
+    return hw_sample_cohorts(inquiry, chances, samples);
 }
 
 static bool is_on_cycle(const candidate *suspect, uint32_t family) {
@@ -93,7 +95,7 @@ static bool is_on_cycle(const candidate *suspect, uint32_t family) {
     return false;
 }
 
-static hw_verdict judge_link(const hw_search *search, const hw_visit *visit) {
+static hw_verdict judge_link(hw_search *search, const hw_visit *visit) {
     uint32_t type = hw_type_of_object(search->inquiry, visit->object);
     if (type == search->sought && !(visit->from & HW_ROOTED))
         return HW_FOUND;
@@ -273,6 +275,9 @@ static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, candidate 
     bool is_the_heap = found.links >= MANY_LINKS && is_most_of_heap(inquiry, found.tops.bytes);
     if (found.links < FEWEST_LINKS ||
         !(is_the_heap || hw_matters(inquiry, found.tops.bytes, is_long && is_thunk ? 2 : 10)))
+        return NULL;
+    bool is_short = behind < FEWEST_LINKS / 2 && suspect->links < FEWEST_LINKS / 2 * suspect->heads;
+    if (is_short && found.tops.bytes / found.links > SHORT_CHAIN_LINK_BYTES)
         return NULL;
     return report(inquiry, suspect, &found);
 }
