@@ -9,7 +9,7 @@ typedef struct hw_objects hw_objects;
 hw_error *hw_objects_open(hw_target *target, hw_objects **objects);
 void hw_objects_close(hw_objects *objects);
 
-/* Builds every part now, with progress. They take about 45 bytes an object. */
+/* Builds every part now, with progress. They take about 40 bytes an object. */
 hw_error *hw_objects_prepare(hw_objects *objects);
 
 typedef enum hw_relation {

@@ -134,7 +134,7 @@ static size_t fan_of(const explorer *self) { return self->query->limit / FAN_PAR
 
 static hw_error *expand(explorer *self, visit from) {
     size_t room = from.sides & ABOVE ? fan_of(self) : 0;
-    hw_list referrers = hw_list_of(&self->objects->referrers, from.object);
+    hw_list referrers = hw_referrers_of(self->objects, from.object);
     for (size_t i = 0; room && i < referrers.count; i++)
         HW_TRY(admit(self, (visit){referrers.at[i], ABOVE, from.depth + 1}, &room));
     room = from.sides & BELOW ? fan_of(self) : 0;
@@ -151,7 +151,7 @@ static hw_error *add_object(explorer *self, uint32_t object) {
                   .amount = {1, hw_object_bytes(objects, objects->readers.at, object)},
                   .address = hw_tree_address(objects->tree, object),
                   .retained = objects->retained[object],
-                  .other_referrers = hw_list_of(&objects->referrers, object).count};
+                  .other_referrers = hw_referrers_of(objects, object).count};
     if (self->query->previews)
         box.preview =
             hw_preview_object(objects->target, box.address, HW_PREVIEW_COLUMNS, &self->diagram->arena);

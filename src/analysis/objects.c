@@ -3,6 +3,7 @@
 #include "analysis/questions.h"
 
 #define SUMMED UINT32_MAX
+enum { BLOCKS_A_TASK = 256 };
 
 hw_error *hw_objects_open(hw_target *target, hw_objects **out) {
     hw_tree *tree;
@@ -41,6 +42,7 @@ void hw_objects_close(hw_objects *self) {
     release_lists(&self->referrers);
     release_lists(&self->instances);
     hw_region_release(&self->retained_storage);
+    hw_region_release(&self->shared_storage);
     hw_readers_release(&self->readers);
     free(self);
 }
@@ -146,8 +148,6 @@ static hw_error *make_room(hw_objects *self, size_t keys, hw_lists *lists) {
     uint64_t total = 0;
     for (size_t key = 0; key <= keys; key++)
         lists->starts[key] = (uint32_t)(total += lists->starts[key]);
-    if (total > UINT32_MAX)
-        return hw_fail(HW_ERROR_RESOURCES, "the heap's pointers are past the limit of 2^32 for an index");
     HW_TRY(hw_region_allocate(&self->target->work, (total + 1) * sizeof(uint32_t), &lists->item_storage));
     lists->items = lists->item_storage.bytes;
     return NULL;
@@ -173,50 +173,141 @@ static hw_error *build_instances(hw_objects *self) {
     return sort_objects(self, self->tree->labels, 8, self->target->heap.types.count + 1, &self->instances);
 }
 
-/* Counts, or fills once there is room. */
+static hw_error *number_shared(hw_objects *self) {
+    const hw_marks *marks = self->tree->marks;
+    uint64_t words = hw_bit_words(self->tree->count);
+    hw_region_release(&self->shared_storage);
+    HW_TRY(hw_region_allocate(&self->target->work, words * (sizeof(uint64_t) + sizeof(uint32_t)),
+                              &self->shared_storage));
+    self->shared = self->shared_storage.bytes;
+    self->shared_before = (uint32_t *)(self->shared + words);
+    hw_bit_cursor each = hw_bits_between(marks->shared, 0, hw_heap_words(marks));
+    for (uint64_t place; hw_bit_next(&each, &place);)
+        if (hw_bit(marks->marked, place))
+            hw_bit_set(self->shared, hw_tree_number(self->tree, place));
+    self->shared_count = (uint32_t)hw_bits_index(self->shared, words, self->shared_before);
+    return NULL;
+}
+
+typedef struct reversal {
+    hw_objects *objects;
+    uint64_t *edges; /* by chunk: those that lead to shared objects */
+} reversal;
+
+/* Counts an edge to a shared object, or files it once there is room. */
+static bool reverse_edge(hw_objects *self, uint32_t source, uint64_t place) {
+    uint32_t object = hw_object_at_place(self, place), *items = self->referrers.item_storage.bytes;
+    if (object == HW_NONE)
+        return false;
+    uint32_t *start = &self->referrers.starts[hw_shared_rank(self, object)];
+    if (items)
+        items[__atomic_sub_fetch(start, 1, __ATOMIC_RELAXED)] = source;
+    else
+        __atomic_add_fetch(start, 1, __ATOMIC_RELAXED);
+    return true;
+}
+
+HW_INLINE uint64_t reverse_span(hw_objects *self, const hw_lens *lens, bool direct, uint32_t source,
+                                hw_span span) {
+    uint64_t edges = 0;
+    for (uint64_t i = 0; i < span.count; i++) {
+        uint64_t place = hw_lens_place(lens, direct, hw_load64(span.at + i * sizeof(uint64_t)));
+        if (place < lens->places && hw_bit(self->tree->marks->shared, place))
+            edges += reverse_edge(self, source, place);
+    }
+    return edges;
+}
+
 static hw_error *reverse_chunk(void *context, size_t chunk, unsigned worker) {
-    hw_objects *self = context;
+    const reversal *pass = context;
+    hw_objects *self = pass->objects;
+    if (self->referrers.item_storage.bytes && !pass->edges[chunk])
+        return NULL;
     hw_reader *reader = &self->readers.at[worker];
-    uint32_t object, *starts = self->referrers.starts, *items = self->referrers.item_storage.bytes;
+    const hw_lens lens = hw_lens_of(reader->heap);
+    const bool direct = reader->heap->direct;
+    hw_quick_reader quick = hw_quick_reader_of(reader);
+    uint32_t object;
+    uint64_t edges = 0;
     hw_bit_cursor each = hw_tree_chunk(self->tree, chunk, &object);
     for (uint64_t place; hw_bit_next(&each, &place); object++) {
-        hw_edge_cursor edges = hw_edges_at(self, reader, place);
-        for (hw_edge edge; hw_next_edge(&edges, &edge);)
-            if (edge.to != HW_NONE && items)
-                items[__atomic_sub_fetch(&starts[edge.to], 1, __ATOMIC_RELAXED)] = object;
-            else if (edge.to != HW_NONE && !__atomic_add_fetch(&starts[edge.to], 1, __ATOMIC_RELAXED))
-                return hw_fail(HW_ERROR_RESOURCES, "an object's referrers are past the limit of 2^32");
+        const hw_cached_type *type = direct ? hw_read_quickly(&quick, &lens, place) : NULL;
+        if (HW_LIKELY(type)) {
+            hw_span span = {lens.bytes + place * 8 + type->shape.pointers_at, type->shape.pointer_count, 0};
+            edges += reverse_span(self, &lens, true, object, span);
+            continue;
+        }
+        if (hw_read_object(reader, place))
+            HW_EACH(span, &reader->scan.spans) { edges += reverse_span(self, &lens, direct, object, *span); }
+        quick = hw_quick_reader_of(reader);
     }
+    pass->edges[chunk] = edges;
     return reader->out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
-static hw_error *build_referrers(hw_objects *self) {
-    unsigned jobs = self->target->work.jobs;
-    HW_TRY(open_lists(self, self->tree->count, &self->referrers));
-    HW_TRY(hw_parallel(jobs, hw_tree_chunks(self->tree), reverse_chunk, self));
-    HW_TRY(make_room(self, self->tree->count, &self->referrers));
-    return hw_parallel(jobs, hw_tree_chunks(self->tree), reverse_chunk, self);
+static hw_error *reverse_edges(reversal *pass) {
+    hw_objects *self = pass->objects;
+    const hw_marks *marks = self->tree->marks;
+    HW_EACH(link, &marks->links) {
+        uint32_t source = hw_object_at_place(self, link->from);
+        if (source != HW_NONE && link->to < marks->heap->heap_places && hw_bit(marks->shared, link->to))
+            reverse_edge(self, source, link->to);
+    }
+    return hw_parallel(self->target->work.jobs, hw_tree_chunks(self->tree), reverse_chunk, pass);
 }
 
-static hw_error *find_champions(hw_objects *self, size_t keys, hw_lists *lists) {
-    uint32_t blocks = lists->starts[keys] / HW_LIST_BLOCK;
-    hw_region_release(&lists->champion_storage);
-    HW_TRY(hw_region_allocate(&self->target->work, (blocks + 1ULL) * sizeof(uint32_t),
-                              &lists->champion_storage));
-    lists->champions = lists->champion_storage.bytes;
-    for (uint32_t block = 0; block < blocks; block++) {
-        uint32_t first = block * HW_LIST_BLOCK, best = first;
-        for (uint32_t at = first; at < first + HW_LIST_BLOCK; at++)
-            if (hw_retains_more(self, lists->items[at], lists->items[best]))
+static hw_error *build_referrers(hw_objects *self) {
+    size_t chunks = hw_tree_chunks(self->tree);
+    HW_SCOPED_MEMORY uint64_t *edges = calloc(chunks, sizeof *edges);
+    if (!edges)
+        return HW_NO_MEMORY;
+    reversal pass = {self, edges};
+    HW_TRY(number_shared(self));
+    HW_TRY(open_lists(self, self->shared_count, &self->referrers));
+    HW_TRY(reverse_edges(&pass));
+    uint64_t total = self->tree->marks->links.count;
+    for (size_t chunk = 0; chunk < chunks; chunk++)
+        total += edges[chunk];
+    if (total > UINT32_MAX)
+        return hw_fail(HW_ERROR_RESOURCES,
+                       "pointers to shared objects are past the limit of 2^32 for an index");
+    HW_TRY(make_room(self, self->shared_count, &self->referrers));
+    return reverse_edges(&pass);
+}
+
+typedef struct contest {
+    const hw_objects *objects;
+    hw_lists *lists;
+    size_t blocks;
+} contest;
+
+static hw_error *judge_blocks(void *context, size_t batch, unsigned worker) {
+    (void)worker;
+    const contest *self = context;
+    const uint32_t *items = self->lists->items;
+    for (size_t block = batch * BLOCKS_A_TASK; block < hw_min((batch + 1) * BLOCKS_A_TASK, self->blocks);
+         block++) {
+        size_t first = block * HW_LIST_BLOCK, best = first;
+        for (size_t at = first; at < first + HW_LIST_BLOCK; at++)
+            if (hw_retains_more(self->objects, items[at], items[best]))
                 best = at;
-        lists->champions[block] = best;
+        self->lists->champions[block] = (uint32_t)best;
     }
     return NULL;
 }
 
+static hw_error *find_champions(hw_objects *self, size_t keys, hw_lists *lists) {
+    hw_work *work = &self->target->work;
+    size_t blocks = lists->starts[keys] / HW_LIST_BLOCK;
+    hw_region_release(&lists->champion_storage);
+    HW_TRY(hw_region_allocate(work, (blocks + 1) * sizeof(uint32_t), &lists->champion_storage));
+    lists->champions = lists->champion_storage.bytes;
+    return hw_parallel(work->jobs, blocks / BLOCKS_A_TASK + 1, judge_blocks, &(contest){self, lists, blocks});
+}
+
 static hw_error *build_champions(hw_objects *self) {
     HW_TRY(find_champions(self, self->tree->count + 1ULL, &self->dominated));
-    HW_TRY(find_champions(self, self->tree->count, &self->referrers));
+    HW_TRY(find_champions(self, self->shared_count, &self->referrers));
     return find_champions(self, self->target->marks.by_type.count, &self->instances);
 }
 

@@ -45,14 +45,18 @@ struct hw_objects {
 
     uint64_t *retained;
     hw_lists dominated; /* by object, in order; the key `tree->count` has the top of the tree */
-    hw_lists referrers; /* by object: a source for each edge, in no order */
     hw_lists instances; /* by type id, in order */
+
+    /* An unshared object's one referrer is its parent, so only the shared have a list. */
+    hw_lists referrers; /* by rank in `shared`: a source for each edge, in no order */
+    uint64_t *shared;   /* a bit for each object */
+    uint32_t *shared_before, shared_count;
 
     hw_tree shortest; /* its labels are cohorts of `paths` */
     hw_groups paths;  /* each cohort's example is its deepest object */
     uint32_t *depths; /* edges from the nearest root's own object */
     hw_map shortcuts;
-    hw_region retained_storage, depth_storage;
+    hw_region retained_storage, shared_storage, depth_storage;
 };
 
 /* Builds those of these parts that are still missing. */
@@ -73,6 +77,19 @@ static inline uint32_t hw_object_at_place(const hw_objects *objects, uint64_t pl
 /* Tags are ignored. */
 static inline uint32_t hw_object_at(const hw_objects *objects, uint64_t pointer) {
     return hw_object_at_place(objects, hw_heap_place(&objects->target->heap, pointer));
+}
+
+/* Its key in `referrers`, or HW_NONE. */
+static inline uint32_t hw_shared_rank(const hw_objects *objects, uint32_t object) {
+    return hw_bit(objects->shared, object) ? hw_bit_rank(objects->shared, objects->shared_before, object)
+                                           : HW_NONE;
+}
+
+static inline hw_list hw_referrers_of(const hw_objects *objects, uint32_t object) {
+    uint32_t rank = hw_shared_rank(objects, object);
+    const uint32_t *parent = &objects->tree->parents[object];
+    return rank == HW_NONE ? (hw_list){parent, !(*parent & HW_ROOTED)}
+                           : hw_list_of(&objects->referrers, rank);
 }
 
 /* More is retained, or as much at a lower address. */

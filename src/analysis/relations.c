@@ -43,7 +43,7 @@ static hw_object_row describe(lister *self, uint32_t object) {
                          .bytes = edges.bytes,
                          .retained = objects->retained[object],
                          .fields = edges.count,
-                         .referrers = hw_list_of(&objects->referrers, object).count,
+                         .referrers = hw_referrers_of(objects, object).count,
                          .dominated = hw_list_of(&objects->dominated, object).count};
     if (!(dominator & HW_ROOTED))
         row.dominator = hw_tree_address(objects->tree, dominator);
@@ -85,6 +85,15 @@ static hw_error *offer_list(lister *self, const hw_lists *lists, uint32_t key) {
             HW_TRY(offer(self, items[at]));
     }
     return NULL;
+}
+
+static hw_error *offer_referrers(lister *self, uint32_t object) {
+    uint32_t rank = hw_shared_rank(self->objects, object);
+    if (rank != HW_NONE)
+        return offer_list(self, &self->objects->referrers, rank);
+    hw_list only = hw_referrers_of(self->objects, object);
+    self->list.total = only.count;
+    return only.count ? offer(self, *only.at) : NULL;
 }
 
 static hw_object_row *make_rows(lister *self, size_t count) {
@@ -179,8 +188,8 @@ static hw_error *list_related(lister *self) {
     }
     if (query->relation == HW_FIELDS)
         return list_fields(self, object);
-    const hw_lists *lists = query->relation == HW_REFERRERS ? &objects->referrers : &objects->dominated;
-    HW_TRY(offer_list(self, lists, object));
+    HW_TRY(query->relation == HW_REFERRERS ? offer_referrers(self, object)
+                                           : offer_list(self, &objects->dominated, object));
     return write_largest(self);
 }
 

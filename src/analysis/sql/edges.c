@@ -29,7 +29,7 @@ static int compare_objects(const void *a, const void *b) {
 static hw_error *list_referrers(cursor *self) {
     hw_sql *sql = self->rows.sql;
     HW_TRY(hw_sql_need(sql, HW_WITH_REFERRERS));
-    hw_list list = hw_list_of(&sql->objects->referrers, self->target);
+    hw_list list = hw_referrers_of(sql->objects, self->target);
     self->referrers.count = self->next_referrer = 0;
     if (!HW_RESERVE(&self->referrers, list.count + 1))
         return HW_NO_MEMORY;

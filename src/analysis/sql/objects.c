@@ -207,7 +207,7 @@ __attribute__((noinline)) static hw_error *other_column(hw_rows *rows, int index
         break;
     }
     case REFERRERS:
-        hw_sql_number(out, hw_list_of(&objects->referrers, object).count);
+        hw_sql_number(out, hw_referrers_of(objects, object).count);
         break;
     case DEPTH:
         hw_sql_number(out, objects->depths[object]);
