@@ -1,8 +1,8 @@
 {-# LANGUAGE MagicHash #-}
 {-# LANGUAGE UnboxedTuples #-}
 
--- | @Heaps SHAPE MEGABYTES@ builds a heap, prints how long its own major collection takes, and
--- waits for the end of stdin. Under @+RTS -hT -i1000000@ it also times a collection with a census.
+-- | @Heaps SHAPE MEGABYTES +RTS -hT -i1000000@ builds a heap, prints how long its own major collection
+-- takes, and waits for the end of stdin.
 module Main (main) where
 
 import Control.Concurrent
@@ -12,33 +12,32 @@ import Data.Bits (shiftR, xor)
 import qualified Data.ByteString as Bytes
 import qualified Data.HashMap.Strict as HashMap
 import qualified Data.IntMap.Strict as IntMap
-import Data.List (foldl', sort)
+import Data.List (foldl')
 import qualified Data.Map.Strict as Map
 import qualified Data.Text as Text
-import Foreign (Ptr, Word64, Word8, newStablePtr, poke)
+import Foreign (Ptr, Word32, Word64, Word8, newStablePtr, poke)
 import GHC.Arr (Array (..), listArray)
-import GHC.Clock (getMonotonicTime)
 import GHC.Conc (atomically, newTVarIO, readTVar, retry)
 import GHC.Exts (Int (..), indexArray#)
 import GHC.IOArray (newIOArray, writeIOArray)
-import GHC.RTS.Flags (DoHeapProfile (..), doHeapProfile, getProfFlags)
+import Support (reportAndWait)
 import System.Environment (getArgs)
 import System.Exit (die)
-import System.IO (hFlush, stdout)
-import System.Mem (performMajorGC)
-import Text.Printf (printf)
 
 -- The runtime's own request flag. With -i0 instead, every collection of the build would be a census.
 foreign import ccall "&performHeapProfile" performHeapProfile :: Ptr Word8
 
+-- A copying collection leaves as much free as live, and a copy of a large heap needs that room.
+foreign import ccall unsafe "returnMemoryToOS" returnMegablocks :: Word32 -> IO ()
+
 -- | A name, the bytes that one element costs, and a builder of that many elements. The crowd and the
--- stack go by round numbers: at 1000 MB, a million threads in 1.2 GB and ten million frames in 0.7 GB.
+-- stack go by round numbers: at 1000 MB, a million threads in 1.2 GB and ten million frames in 0.9 GB.
 shapes :: [(String, (Int, Int -> IO ()))]
 shapes =
   [ ("maps", (280, hold . customers)),
     ("list", (40, hold . longList)),
     ("graph", (38, randomGraph)),
-    ("threads", (1260, manyThreads)),
+    ("workers", (1260, manyThreads)),
     ("bytes", (chunkBytes, byteArrays)),
     ("array", (20, pointerArray)),
     ("ring", (32, hold . ring)),
@@ -51,10 +50,10 @@ hold :: a -> IO ()
 hold value = evaluate value >>= void . newStablePtr
 
 scramble :: Int -> Int
-scramble seed = fromIntegral (foldl' mix (fromIntegral seed) factors `shiftR` 1)
+scramble seed = fromIntegral (foldl' mix (fromIntegral seed) multipliers `shiftR` 1)
   where
-    mix z factor = let y = z * factor in y `xor` (y `shiftR` 31)
-    factors = [0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb] :: [Word64]
+    mix z multiplier = let y = z * multiplier in y `xor` (y `shiftR` 31)
+    multipliers = [0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb] :: [Word64]
 
 data Order = Order {-# UNPACK #-} !Int {-# UNPACK #-} !Double !String Integer
 
@@ -132,60 +131,45 @@ crowd count = do
     forM_ [first .. min count (first + 999)] $ \n -> forkIO $ case n `mod` 4 of
       0 -> atomically (readTVar gate >>= (`unless` retry)) >> print n
       1 -> takeMVar queue `finally` print n
-      _ -> void (descend (takeMVar queue) (scramble n `mod` 3))
+      _ -> void (expression (takeMVar queue) (scramble n `mod` 3))
     hold (queue, gate)
     yield
 
-data Visit = Visit !Int !Double (Maybe Integer)
+data Visit = Visit !Int !Double (Maybe Integer) | Unvisited
 
 -- | Recurses this many frames deep, through three procedures whose frames each hold a record.
-descend :: IO () -> Int -> IO Int
-descend bottom = expression
-  where
-    expression n = visit n term (+)
-    term n = visit n (if even (scramble n) then factor else expression) (*)
-    factor n = visit n expression (-)
-    {-# INLINE visit #-}
-    visit :: Int -> (Int -> IO Int) -> (Int -> Int -> Int) -> IO Int
-    visit 0 _ _ = 0 <$ bottom
-    visit n next combine = do
-      here <- evaluate (visited n)
-      below <- next (n - 1)
-      pure $! combine below (weight here + n)
+expression, term, factor :: IO () -> Int -> IO Int
+expression bottom n = visit bottom n term (+)
+{-# NOINLINE expression #-}
+term bottom n = visit bottom n (if even (scramble n) then factor else expression) (*)
+{-# NOINLINE term #-}
+factor bottom n = visit bottom n expression (-)
+{-# NOINLINE factor #-}
+
+{-# INLINE visit #-}
+visit :: IO () -> Int -> (IO () -> Int -> IO Int) -> (Int -> Int -> Int) -> IO Int
+visit bottom 0 _ _ = 0 <$ bottom
+visit bottom n next combine = do
+  here <- evaluate (visited n)
+  below <- next bottom (n - 1)
+  pure $! combine below (weight here + n)
 
 {-# NOINLINE visited #-}
 visited :: Int -> Visit
+visited 0 = Unvisited
 visited n = Visit n (fromIntegral n) (Just $! toInteger n)
 
 {-# NOINLINE weight #-}
 weight :: Visit -> Int
+weight Unvisited = 0
 weight (Visit n size extra) = n + round size + maybe 0 fromInteger extra
 
 deepStack :: Int -> IO ()
 deepStack count = do
   [arrived, never] <- replicateM 2 newEmptyMVar
-  _ <- forkIO (descend (putMVar arrived () >> takeMVar never) count >>= print)
+  _ <- forkIO (expression (putMVar arrived () >> takeMVar never) count >>= print)
   takeMVar arrived
   hold never
-
-medianSeconds :: IO () -> IO Double
-medianSeconds action = (!! 1) . sort <$> replicateM 3 once
-  where
-    once = do
-      start <- getMonotonicTime
-      action
-      subtract start <$> getMonotonicTime
-
-report :: IO ()
-report = do
-  performMajorGC
-  medianSeconds performMajorGC >>= printf "gc=%.6f"
-  profile <- doHeapProfile <$> getProfFlags
-  case profile of
-    NoHeapProfiling -> pure ()
-    _ -> medianSeconds (poke performHeapProfile 1 >> performMajorGC) >>= printf " census_gc=%.6f"
-  putStrLn ""
-  hFlush stdout
 
 main :: IO ()
 main = do
@@ -193,6 +177,5 @@ main = do
   case arguments of
     [shape, megabytes] | Just (cost, build) <- lookup shape shapes -> do
       build (read megabytes * 1000000 `div` cost)
-      report
-      getContents >>= void . evaluate . length
+      reportAndWait (poke performHeapProfile 1 >>) (returnMegablocks maxBound)
     _ -> die ("usage: Heaps SHAPE MEGABYTES\nshapes: " ++ unwords (map fst shapes))

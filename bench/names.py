@@ -1,4 +1,4 @@
-"""Measures what names cost and how often a guessed module is right: python3 -m bench.names"""
+"""What names cost, and how often a guessed module is right."""
 
 import bisect
 import re
@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.run import against, median_sample
+from bench import timing
+from bench.table import Row
 from tests.harness import build, product
 from tests.harness.process import Target
 
@@ -88,14 +89,15 @@ def large_program(toolchain: str, flag: str) -> Path:
     return program
 
 
-def measure_speed(title: str, program: Path) -> None:
+def measure_speed(title: str, program: Path) -> Row:
     with Target(program) as target:
         target.expect("ready")
-        rows = product.ask("census", target.pid)["rows"]
-        assert any("Part.hs" in row["name"] for row in rows), "no row has a source line"
-        unnamed, named = (median_sample(["census", target.pid, "--by", key], runs=5).seconds
+        found = product.ask("census", target.pid)["rows"]
+        assert any("Part.hs" in row["name"] for row in found), "no row has a source line"
+        unnamed, named = (timing.heapwright("census", target.pid, "--by", key).seconds
                           for key in ("kind", "constructor"))
-        print(f"{title:24} {against(1000 * (named - unnamed), 1000 * NAMING_SECONDS)}", flush=True)
+    return Row("", f"names, {title}", timing.Sample(named - unnamed), NAMING_SECONDS,
+               note=f"added to a census among {TABLES:,} info tables")
 
 
 def true_modules(program: Path, link_map: Path) -> Iterator[tuple[int, str, str]]:
@@ -118,7 +120,7 @@ def true_modules(program: Path, link_map: Path) -> Iterator[tuple[int, str, str]
             yield from ((table, package, module) for table in tables_in(image[low - base:high - base], low))
 
 
-def measure_guesses(title: str, source: str) -> None:
+def measure_guesses(title: str, source: str) -> Row:
     folder = FOLDER / title.split()[0]
     program, stripped, link_map = folder / "Main", folder / "stripped", folder / "map"
     if not stripped.exists():
@@ -134,19 +136,13 @@ def measure_guesses(title: str, source: str) -> None:
     for (_, package, module), guess in zip(truth, guesses, strict=True):
         right["package"] += guess.split()[0] == package
         right["module"] += guess.split()[1] == module
-    print(f"{title:24} {len(truth):8,} tables: " +
-          ", ".join(f"{key} {count / len(truth):.1%}" for key, count in right.items()), flush=True)
+    shares = ", ".join(f"{key} {count / len(truth):.1%}" for key, count in right.items())
+    return Row("", "names, guessed", note=f"right, of {len(truth):,} tables with {title}: {shares}")
 
 
-def main() -> None:
+def rows() -> Iterator[Row]:
     build.output_of("cmake", "--build", product.BINARY.parent, "--target", "name_tables")
-    print("Guesses that are right, in a stripped program")
     for title, parts in LIBRARY_USERS.items():
-        measure_guesses(title, USER.format(*parts))
-    print(f"Naming a census of a program with {TABLES:,} info tables, ms / allowed")
-    measure_speed("provenance", large_program(PROVENANCE_GHC, "-finfo-table-map"))
-    measure_speed("DWARF", large_program(build.SYSTEM_GHC, "-g"))
-
-
-if __name__ == "__main__":
-    main()
+        yield measure_guesses(title, USER.format(*parts))
+    yield measure_speed("provenance", large_program(PROVENANCE_GHC, "-finfo-table-map"))
+    yield measure_speed("DWARF", large_program(build.SYSTEM_GHC, "-g"))
