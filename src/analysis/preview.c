@@ -24,11 +24,9 @@ const char *hw_preview(hw_target *target, hw_value value, unsigned columns, hw_a
         return "";
     if (hw_text_width(written.text) <= columns)
         return written.text;
-    const char *end = written.text;
-    for (unsigned width = 1; width < columns; width++)
-        do
-            end++;
-        while ((*end & 0xc0) == 0x80);
+    const char *end = written.text, *next = end;
+    for (size_t width = 0; (width += hw_take_character(&next)) < columns;)
+        end = next;
     return hw_arena_format(arena, "%.*s…", (int)(end - written.text), written.text);
 }
 

@@ -250,6 +250,13 @@ class Live(Case):
         self.assertEqual((answer["matches"], answer["outermost"]), (self.CELLS + 1, 1))
         self.assertEqual(answer["values"][0]["address"], self.list)
 
+    def test_a_much_shared_value_is_written_once(self):
+        count = 100_000
+        pid = self.start_discus(2019, "shared", cells=count).pid
+        text = product.ask("show", pid, self.list, *WHOLE)["values"][0]["text"]
+        inner, outer = (", ".join([element] * count) for element in ("7", "x1"))
+        self.assertEqual(text, f"let x1 = Array [{inner}] in Array [{outer}]")
+
     def test_long_list_takes_no_recursion(self):
         pid = self.start_discus(43, cells=100_000).pid
         text = product.ask("show", pid, self.list, *WHOLE)["values"][0]["text"]

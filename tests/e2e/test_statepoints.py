@@ -80,6 +80,15 @@ class Live(Parked):
         self.assertRegex(text, r"park\b.*\s*.*unknown")
         self.assertNotIn("0x200", product.run("threads", target.pid, "--json").stdout)
 
+    def test_details_name_the_record(self):
+        target, _ = self.park(program())
+        offsets = {function["name"]: [record["offset"] for record in function["records"]]
+                   for function in product.ask("stackmap", program(), "--limit", 0)["functions"]}
+        mapped = [frame for frame in stack(target.pid, "--detailed") if "locals" in frame]
+        self.assertEqual(len(mapped), len(MAPPED))
+        for frame in mapped:
+            self.assertIn(int(re.search(r"\+(0x\w+)", frame["note"])[1], 16), offsets[frame["name"]])
+
     def test_a_call_without_a_record_is_unknown_in_a_mapped_function(self):
         leaf = program(edit=lambda ir: ir.replace("call i64 @park()", 'call i64 @park() "gc-leaf-function"'))
         target, listed = self.park(leaf, "still")

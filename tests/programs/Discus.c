@@ -6,6 +6,7 @@
  *   busy          collect for ever
  *   collected     collect once, and say so
  *   ring          the list is the element of a cell that is its own tail
+ *   shared        in place of the list, an array that holds one array of numbers CELLS times
  *   half-made     the top has moved, but the header is yet to be written
  *   damaged       an object's size is nonsense
  *   looped        the shadow stack runs in a circle */
@@ -24,7 +25,7 @@
 #endif
 
 enum { LATE = LAYOUT == 2019, ALIGNMENT = LAYOUT == 43 ? 1 : LATE ? 8 : 4, ANCHORED = 8, SLOTS = 3 };
-enum { NAT = 4, NIL = 20, CONS, PAIR, FUNCTION };
+enum { ARRAY = 2, NAT = 4, NIL = 20, CONS, PAIR, FUNCTION };
 
 typedef struct entry {
     struct entry *next;
@@ -86,6 +87,13 @@ static uint8_t *boxed(uint32_t info, uint32_t tag, uint32_t arity) {
 
 static uint8_t *pair(uint32_t info, uint32_t tag, uint8_t *first, uint8_t *second) {
     return with(with(boxed(info, tag, 2), 8, first), 16, second);
+}
+
+static uint8_t *array_of(uint8_t *element, size_t count) {
+    uint8_t *array = boxed(ARRAY, 0, count);
+    while (count)
+        with(array, 8 * count--, element);
+    return array;
 }
 
 static uint8_t *raw(const char *text) {
@@ -167,6 +175,10 @@ static void collect(long copies_left) {
 static void inner(size_t cells, const char *state, long copies) {
     entry frame = {llvm_gc_root_chain, __gc_inner, {NULL, NULL, boxed(NIL, 0, 0)}};
     llvm_gc_root_chain = &frame;
+    if (!strcmp(state, "shared")) {
+        frame.slots[2] = array_of(array_of(number(7), cells), cells);
+        cells = 0;
+    }
     while (cells)
         frame.slots[2] = pair(CONS, 1, number(cells--), frame.slots[2]);
     if (!strcmp(state, "ring")) {

@@ -111,7 +111,8 @@ KEEP static void wait_i1(void) {
 #define MODULE_VERSION 5
 #endif
 #define DET_SLOT(number) ((number) << 5 | 3)
-#define TRACE(from_full) WORDS(0, 0, 0, 0, 0, 0, W(NAMES), 4 << 16, from_full, 0)
+#define TRACE(level, from_full) WORDS(0, 0, 0, 0, 0, 0, W(NAMES), 4 << 16, W(level) << 48 | (from_full), 0)
+enum { NO_EVENTS, SHALLOW_EVENTS = 3, ALL_EVENTS };
 #define PROCEDURE(entry, slots, detism, sort, home, name, arity, trace)                                      \
     {                                                                                                        \
         W(entry), DET_SLOT(slots), (slots) | (detism) << 16, sort, W("p"), W(home), W(name), arity, trace,   \
@@ -122,11 +123,11 @@ enum { MAIN, SHALLOW, SEARCH, WAIT, UNIFY };
 static const word MODULE[19];
 static const uint32_t NAMES[] = {1 << 1, 6 << 1, 10 << 1, 10 << 16 | 3 << 6 | 1};
 static const word PROCEDURES[][12] = {
-    PROCEDURE(main_entry, MAIN_SLOTS, DET, 0, "p", "main", 2, TRACE(0)),
-    PROCEDURE(shallow_entry, SLOTS, DET, 1, "q", "shallow", 2 | 1 << 16, TRACE(4)),
-    PROCEDURE(search_entry, SLOTS, NONDET, 0, "p", "search", 1, TRACE(0)),
-    PROCEDURE(wait_entry, SLOTS, DET, 0, "p", "wait", 0, TRACE(0)),
-    PROCEDURE(unify_entry, SLOTS, SEMIDET, W("zoo"), "p", "__Unify__", 0, 0)};
+    PROCEDURE(main_entry, MAIN_SLOTS, DET, 0, "p", "main", 2, TRACE(ALL_EVENTS, 0)),
+    PROCEDURE(shallow_entry, SLOTS, DET, 1, "q", "shallow", 2 | 1 << 16, TRACE(SHALLOW_EVENTS, 4)),
+    PROCEDURE(search_entry, SLOTS, NONDET, 0, "p", "search", 1, TRACE(ALL_EVENTS, 0)),
+    PROCEDURE(wait_entry, SLOTS, DET, 0, "p", "wait", 0, TRACE(ALL_EVENTS, 0)),
+    PROCEDURE(unify_entry, SLOTS, SEMIDET, W("zoo"), "p", "__Unify__", 0, TRACE(NO_EVENTS, 0))};
 
 /* As exception.m writes it by hand: with no slot count, and no variables. */
 static const word CATCH[12] = {W(catch_entry), W(-1),          0xffff | NONDET << 16, 0,

@@ -4,7 +4,7 @@
 
 typedef struct visit {
     hw_value value;
-    uint64_t depth, references;
+    uint64_t address, depth, references;
     const char *name;
 } visit;
 
@@ -26,22 +26,26 @@ static void release_lister(lister *self) {
     hw_map_clear(&self->by_address);
 }
 
-static bool dissect(lister *self, hw_value value, uint64_t width, hw_anatomy *anatomy) {
-    *anatomy = (hw_anatomy){.arena = self->arena, .width = width, .fields = anatomy->fields};
+static bool dissect(lister *self, hw_value value, uint64_t width, hw_arena *arena, hw_anatomy *anatomy) {
+    *anatomy = (hw_anatomy){.arena = arena, .width = width, .fields = anatomy->fields};
     anatomy->fields.count = 0;
     return value.word && self->runtime->ops->values->dissect(self->runtime, value, anatomy);
 }
 
 /* `found` is NULL if the value is no object. */
 static hw_error *reach(lister *self, hw_value value, uint64_t depth, visit **found) {
-    *found = NULL;
-    if (!dissect(self, value, 0, &self->brief))
-        return NULL;
     uint64_t index = self->visits.count;
-    if (!hw_map_get(&self->by_address, self->brief.address, &index)) {
-        HW_TRY(hw_map_put(&self->by_address, self->brief.address, index));
-        HW_TRY(HW_APPEND(&self->visits,
-                         (visit){value, depth, 0, hw_arena_string(self->arena, self->brief.name)}));
+    if (!hw_map_get(&self->by_address, value.word & self->runtime->pointer_mask, &index)) {
+        HW_SCOPED_ARENA hw_arena scratch = {0};
+        bool is_object = dissect(self, value, 0, &scratch, &self->brief);
+        *found = NULL;
+        if (!is_object || scratch.failed)
+            return scratch.failed ? HW_NO_MEMORY : NULL;
+        if (!hw_map_get(&self->by_address, self->brief.address, &index)) {
+            HW_TRY(hw_map_put(&self->by_address, self->brief.address, index));
+            HW_TRY(HW_APPEND(&self->visits, (visit){value, self->brief.address, depth, 0,
+                                                    hw_arena_string(self->arena, self->brief.name)}));
+        }
     }
     *found = &self->visits.at[index];
     return NULL;
@@ -64,7 +68,7 @@ static hw_error *copy_field(lister *self, const hw_datum *datum, uint64_t depth,
         HW_TRY(reach(self, datum->value, depth + 1, &referent));
     if (referent) {
         referent->references++;
-        field->number = self->brief.address;
+        field->number = referent->address;
         field->text = referent->name;
     }
     return NULL;
@@ -72,7 +76,7 @@ static hw_error *copy_field(lister *self, const hw_datum *datum, uint64_t depth,
 
 static hw_error *list_object(lister *self, visit next) {
     hw_anatomy *whole = &self->whole;
-    if (!dissect(self, next.value, self->bounds->width, whole))
+    if (!dissect(self, next.value, self->bounds->width, self->arena, whole))
         return hw_fail(HW_ERROR_TARGET, "a %s is damaged", next.name);
     hw_raw_field *fields = HW_NEW(self->arena, hw_raw_field, whole->fields.count);
     if (self->arena->failed)

@@ -232,11 +232,24 @@ hw_error *hw_boehm_parcels(const boehm_heap *heap, hw_parcels *parcels) {
     return NULL;
 }
 
+static bool find_page(const boehm_heap *heap, uint64_t address, uint64_t *page) {
+    uint64_t first = 0;
+    bool found = hw_map_get(&heap->first_pages, address >> NODE_SHIFT, &first);
+    *page = first + address / BOEHM_BLOCK % NODE_PAGES;
+    return found;
+}
+
+uint64_t hw_boehm_number(const boehm_heap *heap, uint64_t cell) {
+    uint64_t page;
+    find_page(heap, cell, &page);
+    return (page * BOEHM_BLOCK + cell % BOEHM_BLOCK) >> BOEHM_GRANULE_SHIFT;
+}
+
 const boehm_block *hw_boehm_cell(const boehm_heap *heap, uint64_t address) {
-    uint64_t first;
-    if (!hw_map_get(&heap->first_pages, address >> NODE_SHIFT, &first))
+    uint64_t page;
+    if (!find_page(heap, address, &page))
         return NULL;
-    uint32_t number = heap->pages.at[first + address / BOEHM_BLOCK % NODE_PAGES];
+    uint32_t number = heap->pages.at[page];
     const boehm_block *block = number ? &heap->blocks.at[number - 1] : NULL;
     uint32_t offset = address % BOEHM_BLOCK;
     if (!block || block->kind >= BOEHM_STACK || block->cell_size > block->range.end - address)

@@ -51,6 +51,12 @@ hw_error *hw_boehm_parcels(const boehm_heap *heap, hw_parcels *parcels);
 /* The block of the cell that starts at `address`; NULL if none does. */
 const boehm_block *hw_boehm_cell(const boehm_heap *heap, uint64_t address);
 
+/* A dense number for each cell, below the second function's. */
+uint64_t hw_boehm_number(const boehm_heap *heap, uint64_t cell);
+static inline uint64_t hw_boehm_numbers(const boehm_heap *heap) {
+    return heap->pages.count * (BOEHM_BLOCK >> BOEHM_GRANULE_SHIFT);
+}
+
 void hw_boehm_release(boehm_heap *heap);
 
 #endif

@@ -38,6 +38,7 @@ static bool read_procedure(const mercury_runtime *mercury, uint64_t layout, merc
     procedure->module = mercury_word(mercury, layout + MR_PROC_MODULE);
     procedure->tail_call_slot = optional_slot(mercury, procedure->trace + MR_TRACE_TAIL_CALLS);
     procedure->from_full_slot = optional_slot(mercury, procedure->trace + MR_TRACE_FROM_FULL);
+    procedure->has_call_numbers = mercury_unsigned(mercury, procedure->trace + MR_TRACE_LEVEL, 1);
     procedure->is_higher_order =
         mercury_unsigned(mercury, procedure->trace + MR_TRACE_FLAGS, 1) & MR_TRACE_HIGHER_ORDER;
     return true;

@@ -15,6 +15,7 @@ typedef struct mercury_procedure {
     int determinism;                                      /* negative if its frame cannot be stepped over */
     bool is_nondet;                                       /* its frames are on the nondet stack */
     bool is_higher_order;
+    bool has_call_numbers; /* not so the private procedures of a shallowly traced module */
 } mercury_procedure;
 
 typedef struct mercury_procedures {

@@ -5,6 +5,7 @@
  * there, and each counts only for what those before it do not hold. */
 #include "runtime/mercury/mercury.h"
 
+#include "base/bits.h"
 #include "runtime/guess.h"
 #include "runtime/mercury/variables.h"
 
@@ -22,14 +23,13 @@ typedef struct listing {
     hw_walk walk;
     mercury_runtime *mercury;
     bool on_side_branch;
-    hw_roots found; /* innermost first */
-    hw_map origins, listed;
+    hw_map origins;
+    uint64_t *listed, *listed_exactly; /* a bit for each cell */
 } listing;
 
 static void release_listing(listing *state) {
-    free(state->found.at);
     hw_map_clear(&state->origins);
-    hw_map_clear(&state->listed);
+    free(state->listed);
 }
 
 static hw_error *origin_of(listing *state, const mercury_procedure *procedure, unsigned number,
@@ -60,25 +60,43 @@ static hw_error *visit_frame(hw_walk *walk, const hw_frame *frame) {
         if (!root.hint)
             root.strength = HW_GUESS;
         HW_TRY(origin_of(state, cursor->position.site.procedure, variable.number, &root.detail));
-        HW_TRY(HW_APPEND(&state->found, root));
+        HW_TRY(HW_APPEND(&state->mercury->base.roots, root));
     }
     return NULL;
 }
 
-static hw_error *list_once(listing *state, hw_root root) {
-    uint64_t strength;
-    if (hw_map_get(&state->listed, root.address, &strength) && strength <= root.strength)
-        return NULL;
-    HW_TRY(hw_map_put(&state->listed, root.address, root.strength));
-    return HW_APPEND(&state->mercury->base.roots, root);
+/* A cell needs no second root, unless the first was a guess and this is none. */
+static bool is_needed(listing *state, const hw_root *root) {
+    uint64_t number = hw_boehm_number(&state->mercury->heap, root->address);
+    uint64_t *bits = root->strength == HW_GUESS ? state->listed : state->listed_exactly;
+    bool is_new = !hw_bit(bits, number);
+    hw_bit_set(bits, number);
+    hw_bit_set(state->listed, number);
+    return is_new;
+}
+
+/* Turns round the roots from `first` on, which a walk gave innermost first, and keeps those that are needed.
+ * One that leads to no cell stays, for the tracer to report. */
+static void keep_outermost(listing *state, size_t first) {
+    hw_roots *roots = &state->mercury->base.roots;
+    for (size_t low = first, high = roots->count; low + 1 < high; low++) {
+        hw_root swapped = roots->at[low];
+        roots->at[low] = roots->at[--high];
+        roots->at[high] = swapped;
+    }
+    size_t kept = first;
+    for (size_t i = first; i < roots->count; i++)
+        if (!hw_boehm_cell(&state->mercury->heap, roots->at[i].address) || is_needed(state, &roots->at[i]))
+            roots->at[kept++] = roots->at[i];
+    roots->count = kept;
 }
 
 static hw_error *list_variables(listing *state, hw_error *(*walk)(mercury_runtime *, hw_walk *)) {
     hw_runtime *runtime = &state->mercury->base;
+    size_t first = runtime->roots.count;
     state->walk = (hw_walk){.visit = visit_frame};
     HW_TRY(walk(state->mercury, &state->walk));
-    while (state->found.count)
-        HW_TRY(list_once(state, state->found.at[--state->found.count]));
+    keep_outermost(state, first);
     if (!state->walk.broken)
         return NULL;
     runtime->transient |= state->mercury->top.is_uncertain && !state->mercury->top.sp_is_guessed;
@@ -97,8 +115,11 @@ static hw_error *guess(hw_guesser *guesser, uint64_t word, uint64_t at) {
     const guessing *self = (const guessing *)guesser;
     hw_root root = {word & ~(uint64_t)MR_TAG_MASK, .detail = at ? self->where : IN_REGISTERS,
                     .kind = HW_ROOT_HANDLE, .strength = HW_GUESS};
-    const boehm_block *block = hw_boehm_cell(&self->state->mercury->heap, root.address);
-    return block && block->kind != BOEHM_UNCOLLECTABLE ? list_once(self->state, root) : NULL;
+    mercury_runtime *mercury = self->state->mercury;
+    const boehm_block *block = hw_boehm_cell(&mercury->heap, root.address);
+    if (!block || block->kind == BOEHM_UNCOLLECTABLE || !is_needed(self->state, &root))
+        return NULL;
+    return HW_APPEND(&mercury->base.roots, root);
 }
 
 static hw_error *guess_within(listing *state, hw_range range, unsigned where) {
@@ -158,6 +179,10 @@ static hw_error *guess_elsewhere(listing *state) {
 
 hw_error *hw_mercury_list_roots(mercury_runtime *mercury) {
     HW_SCOPED(release_listing) listing state = {.mercury = mercury};
+    uint64_t words = hw_bit_words(hw_boehm_numbers(&mercury->heap));
+    if (!(state.listed = calloc(2 * words, sizeof *state.listed)))
+        return HW_NO_MEMORY;
+    state.listed_exactly = state.listed + words;
     if (mercury->top.position.site.procedure) {
         HW_TRY(list_variables(&state, hw_mercury_walk_calls));
         state.on_side_branch = true;

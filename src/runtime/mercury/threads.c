@@ -120,7 +120,7 @@ static void detail_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *a
         return;
     detail->goal_path = hw_mercury_goal_path(mercury, procedure, position->site.label, arena);
     /* Shallow tracing fills the slots only in calls from fully traced code. */
-    if (!procedure->trace ||
+    if (!procedure->has_call_numbers ||
         (procedure->from_full_slot && !slot_word(mercury, position, procedure->from_full_slot)))
         return;
     detail->event = slot_word(mercury, position, MR_SLOT_EVENT) + 1;

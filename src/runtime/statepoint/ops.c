@@ -2,6 +2,8 @@
 
 #include "image/module.h"
 
+#include <inttypes.h>
+
 static hw_error *index_sites(statepoint_runtime *self, uint32_t module) {
     const hw_stackmap *map = &self->modules.at[module].view;
     uint64_t bias = self->base.image->modules.at[module].bias;
@@ -70,10 +72,20 @@ static hw_error *open_image(hw_runtime *runtime) {
     return NULL;
 }
 
+static void add_detail(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_detail *detail) {
+    (void)runtime;
+    const mapped_frame *mapped = frame->cursor;
+    detail->address = frame->place;
+    detail->note =
+        hw_arena_format(arena, "record %" PRIu64 " at +0x%" PRIx32 ", rsp 0x%" PRIx64, mapped->record.id,
+                        mapped->record.offset, mapped->registers->value[HW_RSP]);
+}
+
 static const hw_stack_ops STACKS = {
     .locals_are_roots = true,
     .list_threads = hw_list_os_threads,
     .walk = hw_statepoint_walk,
+    .detail = add_detail,
     .slots = hw_statepoint_roots,
 };
 
