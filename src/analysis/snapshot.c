@@ -41,12 +41,19 @@ hw_error *hw_save(hw_target *target, const hw_save_query *query, hw_saved **out)
     HW_TRY(hw_sink_open(query->path, query->compress || has_suffix(query->path, ".zst"), target->work.jobs,
                         &sink));
     HW_TRY(write_target(target, query->redact, &sink));
-    HW_TRY(hw_sink_commit(&sink));
 
+    /* The answer comes first, so that nothing can fail once an older file has gone. */
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_saved saved = {.path = hw_arena_escaped(&arena, query->path, strlen(query->path)),
-                      .bytes = sink.size,
                       .redacted = query->redact || target->image.redacted};
     hw_describe_target(target, &arena, &saved.about);
-    return hw_finish_answer(&arena, &saved, sizeof saved, out);
+    hw_saved *answer;
+    HW_TRY(hw_finish_answer(&arena, &saved, sizeof saved, &answer));
+    hw_error *error = hw_sink_commit(&sink);
+    answer->bytes = sink.size;
+    if (error)
+        hw_free(answer);
+    else
+        *out = answer;
+    return error;
 }

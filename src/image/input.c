@@ -4,6 +4,7 @@
 #include "base/headroom.h"
 
 #include <archive.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -116,6 +117,11 @@ static hw_error *unpack_if_needed(hw_input_bound *bound, hw_work *work, hw_input
                : unpack(archive, bound, work, input);
 }
 
+static bool is_elf(int fd) {
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 hw_error *hw_input_open(const char *path, hw_input_bound *bound, hw_work *work, hw_image *image,
                         hw_input *input) {
     bool is_standard = !strcmp(path, "-");
@@ -128,7 +134,9 @@ hw_error *hw_input_open(const char *path, hw_input_bound *bound, hw_work *work, 
     if (!S_ISREG(file.st_mode) && !S_ISFIFO(file.st_mode) && !S_ISSOCK(file.st_mode))
         return hw_fail(HW_ERROR_TARGET, "cannot read %s: it is neither a file nor a pipe", input->name);
     input->size = (uint64_t)file.st_size;
-    HW_TRY(unpack_if_needed(bound, work, input, S_ISREG(file.st_mode) && !lseek(input->fd, 0, SEEK_CUR)));
+    bool is_mappable = S_ISREG(file.st_mode) && !lseek(input->fd, 0, SEEK_CUR);
+    if (!is_mappable || !is_elf(input->fd))
+        HW_TRY(unpack_if_needed(bound, work, input, is_mappable));
     return hw_input_map(input, image);
 }
 
