@@ -1,6 +1,7 @@
 // The frame around the views: tabs, search, theme and keys.
 
 const TABS = ["overview", "retained", "census", "objects", "threads", "growth", "sql"].filter((name) => VIEWS[name].isOffered?.() ?? true);
+const SUGGESTED_NAMES = 1000;
 const KEYS = [
   [`1 – ${TABS.length}`, "Go to a tab"], ["/", "Filter or search"], ["↓ ↑ or j k", "Move between rows"], ["→ ← or l h", "Open or close a row"],
   ["Enter", "Follow a row"], ["u", "Go up a level"], ["t", "Switch between light and dark"], ["?", "Show these keys"],
@@ -29,20 +30,38 @@ function switchTheme() {
   rememberedTheme((dataset.theme = dataset.theme === "dark" ? "light" : "dark"));
 }
 
-async function showView() {
+/**
+ * Going back finds a view as it was left, with its rows open. The key is the state of its entry in the history.
+ * @type {Map<number, {content: Content, scroll: number}>}
+ */
+const VISITS = new Map();
+const REMEMBERED_VISITS = 30;
+/** @type {{content: Content, scroll: number} | undefined} */
+let visit;
+
+async function showView(afresh = false) {
   const { name, parameters } = currentRoute(), asked = location.hash, view = VIEWS[name];
+  if (visit) visit.scroll = scrollY;
   stage.setAttribute("aria-busy", "true");
-  const content = view ? await view.render(parameters).catch((error) => card(view.title, "", failure(error))) : failure("There is no such view.");
+  const earlier = afresh ? undefined : VISITS.get(history.state);
+  const content = earlier?.content ?? (view ? await view.render(parameters).catch((error) => card(view.title, "", failure(error))) : failure("There is no such view."));
   if (asked !== location.hash) return;
-  const target = known("overview")?.target;
+  visit = earlier ?? { content, scroll: 0 };
+  if (!earlier) {
+    history.replaceState(Math.random(), "");
+    VISITS.set(history.state, visit);
+    for (const key of [...VISITS.keys()].slice(0, -REMEMBERED_VISITS)) VISITS.delete(key);
+  }
+  const target = known("overview")?.target, wasTyping = document.activeElement?.matches("textarea");
   fill(stage, target?.complete
     ? [content, el("footer", "", target.notes.map((note) => remark(note)))]
-    : [target?.notes.map((note) => div("banner", note)), content]);
+    : [caveatsOf(target), content]);
   stage.setAttribute("aria-busy", "false");
   stage.dataset.shows = asked;
   tabs.forEach((tab, i) => tab.classList.toggle("chosen", TABS[i] === (view?.tab ?? name)));
   document.title = [parameters.get("what") ?? view?.title, target?.program, "heapwright"].join(" · ");
-  scrollTo(0, 0);
+  if (wasTyping) stage.querySelector("textarea")?.focus();
+  scrollTo(0, visit.scroll);
 }
 
 /** @param {number} step */
@@ -94,7 +113,7 @@ function onKey(event) {
 /** @param {string} what */
 function urlForSearch(what) {
   if (!IS_LIVE) return urlOf("census", { find: what });
-  return urlOf(/^0x[0-9a-f]+$/i.test(what) ? "object" : what.startsWith("thread:") ? "threads" : "type", { what });
+  return urlOf(/^(0x|\d)[0-9a-f]+$/i.test(what) ? "object" : /^thread:/i.test(what) ? "threads" : "type", { what });
 }
 
 function start() {
@@ -106,13 +125,17 @@ function start() {
     search.blur();
   };
   if (!IS_LIVE) search.placeholder = "Search the census";
+  const names = Object.assign(el("datalist", ""), { id: "names" });
+  search.setAttribute("list", names.id);
+  search.addEventListener("focus", () => fill(names, known("census", "constructor")?.rows.slice(0, SUGGESTED_NAMES).map((each) => new Option(each.name))), { once: true });
   help.onclick = () => help.close();
   append(document.body, [
     el("nav", "", link("brand", urlOf("overview"), "heapwright"),
       target && span("program", el("b", "", target.program), target.pid && span("dim", ` ${target.pid}`)), span("tabs", tabs), search,
       titled(button("icon", switchTheme, "◐"), "Light or dark"), titled(button("icon", () => help.showModal(), "?"), "Keys")),
-    stage, help]);
-  addEventListener("hashchange", showView);
+    stage, names, help]);
+  history.scrollRestoration = "manual";
+  addEventListener("hashchange", () => showView());
   addEventListener("keydown", onKey);
   showView();
 }

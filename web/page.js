@@ -40,17 +40,19 @@ function keepDigits(_, value, context) {
  */
 async function ask(question, what = "", offset = 0) {
   const key = `${question} ${offset} ${what}`;
-  /* A statement may have made a table since. */
-  if (!ANSWERS.has(key) || question === "sql") {
+  let answer = ANSWERS.get(key);
+  if (!answer) {
     if (!IS_LIVE) throw new Error("This report does not go into that. “heapwright explore” does.");
     const query = new URLSearchParams({ ...(what && { what }), offset: String(offset) });
     const response = await fetch(`${question}?${query}`).catch(() => {
       throw new Error("heapwright no longer answers. Start “heapwright explore” again.");
     });
-    if (!response.ok) throw new Error(await response.text());
-    ANSWERS.set(key, JSON.parse(await response.text(), keepDigits));
+    /* Only libevent's refusal of an oversized request comes as markup. */
+    if (!response.ok) throw new Error(response.headers.get("Content-Type")?.includes("html") ? "That is too long for the explorer." : await response.text());
+    answer = JSON.parse(await response.text(), keepDigits);
+    /* A statement may read a table that another makes. */
+    if (question !== "sql") ANSWERS.set(key, answer);
   }
-  const answer = ANSWERS.get(key);
   if (answer.error) throw new Error(answer.error);
   return answer;
 }
@@ -123,5 +125,5 @@ const countText = (count) => COUNTS.format(count);
 /** @param {number} count @param {string} one */
 const plural = (count, one, many = one + "s") => `${countText(count)} ${count === 1 ? one : many}`;
 /** @param {number} part @param {number} whole */
-const shareText = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
+const shareText = (part, whole) => (part > 0 && part < whole / 2000 ? "<0.1%" : `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`);
 const liveBytes = () => known("overview")?.total?.bytes ?? 0;

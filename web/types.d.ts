@@ -3,7 +3,7 @@
 interface Amount { objects: number; bytes: number }
 interface Root { kind: string; name: string }
 interface Target {
-  runtime: string; version?: string; program: string; pid: number; state: string; signal?: number;
+  runtime: string; version?: string; program: string; pid: number; state: string; signal?: number; time?: number;
   pause_ms: number; complete: boolean; notes: string[];
 }
 
@@ -39,19 +39,19 @@ interface Answers {
   version: { version: string };
   overview: {
     target: Target; total?: Amount; guessed?: Amount; resident: number; settings: { name: string; value: string }[];
-    collections: number[]; findings?: Finding[]; omitted_findings?: number; threads: { total: number };
+    collections: number[]; findings?: Finding[]; omitted_findings?: number; threads: { total: number; deadlocks?: number };
   };
   memory: { resident: number; measured: boolean; rows: { name: string; bytes: number; meaning?: string }[]; explanations: string[] };
   retained: { total: Amount; retained: number; rows: Holder[]; omitted_rows: number };
   census: { total: Amount; rows: CensusRow[]; omitted_rows: number };
   threads: {
     total: number; matched: number; groups: ThreadGroup[]; omitted_groups: number; deadlocks: Deadlock[];
-    stalls: { thread: Thread; summary: string; remedy: string }[];
+    stalls: { confirmed: boolean; thread: Thread; summary: string; remedy: string }[];
   };
-  diff: { total: Change; rows: Change[]; holders: Change[]; omitted_rows: number; omitted_holders: number };
+  diff: { target: Target; total: Change; rows: Change[]; holders: Change[]; omitted_rows: number; omitted_holders: number };
   paths: { matches: Amount; paths: (Amount & { steps: Step[] })[]; omitted_paths: number };
   matches: ObjectList; fields: ObjectList; referrers: ObjectList; dominated: ObjectList;
-  sql: { columns: string[]; rows: (string | number | null)[][]; truncated: boolean };
+  sql: { target: Target; columns: string[]; rows: (string | number | null)[][]; truncated: boolean };
   value: { values: { text: string; elided: boolean }[] };
   raw: { objects: { fields: unknown }[] };
 }

@@ -14,8 +14,24 @@ const card = (title, aside, ...content) => el("section", "card", el("header", ""
 const remark = (...content) => el("p", "remark", content);
 /** @param {number} count @param {string} noun */
 const omitted = (count, noun) => count > 0 && remark(`and ${plural(count, "smaller " + noun)}`);
-/** @param {unknown} error */
-const failure = (error) => el("p", "remark failure", error instanceof Error ? error.message : String(error));
+
+/** @param {Target | undefined} target */
+const caveatsOf = (target) => target && !target.complete && div("banner", el("b", "", "Incomplete "), target.notes.join(" "));
+/**
+ * Those of one answer, unless the whole page carries some.
+ * @param {Target} target
+ */
+const newCaveatsOf = (target) => known("overview")?.target.complete && caveatsOf(target);
+
+/**
+ * The names that are offered for a misspelt one become links.
+ * @param {unknown} error
+ */
+function failure(error) {
+  const [, message, nearest] = /^(.*?)(?:(?<=; the nearest names are )(.*))?$/s.exec(error instanceof Error ? error.message : String(error)) ?? [];
+  return el("p", "remark failure", message, nearest?.split(", ").map((name, i) => [i && ", ", typeLink(name)]));
+}
+
 /** @param {string} label @param {Content} value @param {Content} [detail] */
 const tile = (label, value, detail) => div("tile", span("label", label), el("strong", "", value), span("dim", detail));
 
@@ -38,7 +54,7 @@ const share = (part, whole) => span("share", bar(part, whole), span("figure dim"
 const size = (bytes, classes = "") => titled(span(`figure ${classes}`, sizeText(bytes)), plural(bytes, "byte"));
 
 /** The qualifier at the start of a name, or after its kind. */
-const QUALIFIER = /^([A-Z_]+ )?((?:[A-Z][\w']*\.)+)(.+)$/s;
+const QUALIFIER = /^([A-Z_]+ )?((?:\p{Lu}[\p{L}\p{N}_']*\.)+)(.+)$/su;
 
 /** @param {string} name */
 function qualified(name) {

@@ -9,6 +9,9 @@ typedef struct hw_page_options {
     bool with_values;            /* the target must have been opened with values too */
     const hw_portrait *baseline; /* an earlier moment to compare with; may be NULL */
     size_t limit;                /* objects that an explorer lists at a time; 0 for all */
+    /* Called while an explorer runs SQL, as in hw_sql_query, so that other questions need not wait. */
+    hw_progress_fn *meanwhile;
+    void *meanwhile_context;
 } hw_page_options;
 
 /* One HTML file of under 5 MB, which loads nothing. */

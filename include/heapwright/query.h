@@ -12,11 +12,18 @@ typedef struct hw_sql hw_sql;
 hw_error *hw_sql_open(hw_target *target, hw_objects *objects, hw_sql **sql);
 void hw_sql_close(hw_sql *sql);
 
+/* The time that the command line and the explorer give a statement. */
+enum { HW_SQL_SECONDS = 600 };
+
 typedef struct hw_sql_query {
-    const char *text;                  /* of several statements, the last gives the rows */
+    const char *text;                  /* UTF-8; of several statements, the last gives the rows */
     size_t limit;                      /* rows; 0 for all */
     double seconds;                    /* after which it fails; 0 for never */
     const volatile sig_atomic_t *stop; /* may be NULL; setting it makes the query fail */
+    /* If not NULL, this takes the place of the target's progress callback. It is called every few
+     * milliseconds, and may ask the target and the index other questions. */
+    hw_progress_fn *meanwhile;
+    void *meanwhile_context;
 } hw_sql_query;
 
 typedef enum hw_cell_kind {

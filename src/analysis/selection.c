@@ -2,15 +2,28 @@
 
 #include "analysis/naming.h"
 #include "analysis/procedures.h"
+#include "base/glob.h"
+#include "base/text.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
+#include <errno.h>
+#include <wchar.h>
+#include <wctype.h>
 
 enum { SUGGESTIONS = 4, MAX_COMPARED = 128 };
+static const char BLANKS[] = " \t\r\n";
 
 void hw_selection_release(hw_selection *selection) {
     free(selection->types);
     free(selection->places.at);
+}
+
+bool hw_parse_address(const char *text, uint64_t *address) {
+    char *end;
+    text += strspn(text, BLANKS);
+    errno = 0;
+    *address = strtoull(text, &end, 16);
+    return isxdigit((unsigned char)*text) && !errno && !end[strspn(end, BLANKS)];
 }
 
 static bool is_object(const hw_target *target, uint64_t place) {
@@ -76,8 +89,21 @@ static const char *unqualified(const char *name, const char *module) {
 typedef bool matcher(const char *what, const char *name);
 
 static bool is_same(const char *what, const char *name) { return !strcmp(what, name); }
-static bool is_same_but_for_case(const char *what, const char *name) { return !strcasecmp(what, name); }
-static bool fits_glob(const char *what, const char *name) { return !fnmatch(what, name, 0); }
+
+/* A byte that starts no character stands for itself. */
+static wint_t take_lowercase(const char **text) {
+    wchar_t letter = (unsigned char)**text;
+    size_t length = letter < 0x80 ? 1 : mbrtowc(&letter, *text, MB_CUR_MAX, &(mbstate_t){0});
+    *text += length <= MB_CUR_MAX ? length : 1;
+    return towlower((wint_t)letter);
+}
+
+static bool is_same_but_for_case(const char *what, const char *name) {
+    while (*what && *name)
+        if (take_lowercase(&what) != take_lowercase(&name))
+            return false;
+    return !*what && !*name;
+}
 
 static bool is_in_brackets(const char *what, const char *name) {
     size_t length = strlen(name);
@@ -163,11 +189,14 @@ static bool select_types(hw_target *target, const char *what, hw_selection *sele
         matcher *matches;
         bool briefly;
     } TRIES[] = {{is_same, true},         {is_in_brackets, true},        {is_same, false},
-                 {is_in_brackets, false}, {is_same_but_for_case, false}, {fits_glob, false}};
-    for (size_t i = 0; i < HW_COUNT(TRIES); i++)
-        if (select_by(target, what, TRIES[i].matches, TRIES[i].briefly, selection))
-            return true;
-    return select_by_source(target, what, selection);
+                 {is_in_brackets, false}, {is_same_but_for_case, false}, {hw_fits_glob, false}};
+    /* Case is not ASCII's alone. */
+    locale_t before = uselocale(hw_utf8_locale());
+    bool found = false;
+    for (size_t i = 0; !found && i < HW_COUNT(TRIES); i++)
+        found = select_by(target, what, TRIES[i].matches, TRIES[i].briefly, selection);
+    uselocale(before);
+    return found || select_by_source(target, what, selection);
 }
 
 static size_t edit_distance(const char *a, const char *b) {
@@ -224,22 +253,31 @@ static hw_error *suggest(hw_target *target, const char *what) {
 hw_error *hw_select(hw_target *target, const char *typed, hw_selection *selection) {
     *selection = (hw_selection){.types = calloc(target->heap.types.count + 1, sizeof *selection->types)};
     HW_TRY(hw_target_traced(target));
-    HW_SCOPED_MEMORY char *what = strdup(typed + strspn(typed, " \t\r\n"));
+    HW_SCOPED_MEMORY char *what = strdup(typed + strspn(typed, BLANKS));
     if (!selection->types || !what)
         return HW_NO_MEMORY;
     size_t length = strlen(what);
     while (length && isspace((unsigned char)what[length - 1]))
         what[--length] = '\0';
 
-    char *end;
-    uint64_t address = strtoull(what, &end, 16);
-    if (isdigit((unsigned char)*what) && !*end)
+    if (!length)
+        return hw_fail(HW_ERROR_USAGE, "give an address, a name, a glob, a kind, a source span or thread:ID");
+    uint64_t address;
+    bool is_hexadecimal = hw_parse_address(what, &address);
+    if (is_hexadecimal && isdigit((unsigned char)*what))
         return select_address(target, what, address, selection);
-    if (!strncasecmp(what, "thread:", strlen("thread:")))
-        return select_threads(target, what + strlen("thread:"), selection);
+    if (!strncasecmp(what, "thread:", strlen("thread:"))) {
+        const char *rest = what + strlen("thread:");
+        return select_threads(target, rest + strspn(rest, BLANKS), selection);
+    }
     if (select_types(target, what, selection))
         return NULL;
     bool is_procedure;
     HW_TRY(select_variables(target, what, selection, &is_procedure));
-    return is_procedure ? NULL : suggest(target, what);
+    if (is_procedure)
+        return NULL;
+    /* "Face" is a name before it is an address. */
+    return is_hexadecimal && hw_heap_place(&target->heap, address) < target->heap.heap_places
+               ? select_address(target, what, address, selection)
+               : suggest(target, what);
 }

@@ -14,4 +14,7 @@ typedef struct hw_selection {
 hw_error *hw_select(hw_target *target, const char *what, hw_selection *selection);
 void hw_selection_release(hw_selection *selection);
 
+/* Hexadecimal in either case, with or without "0x" and blanks around it. */
+bool hw_parse_address(const char *text, uint64_t *address);
+
 #endif

@@ -54,15 +54,27 @@ static const cli_command *find_command(int count, char **arguments) {
     return &cli_overview;
 }
 
+static bool check_root(const cli_command *command, const char *text) {
+    if (command->spans_time)
+        cli_complain("%s takes no --root: an address holds for one moment only", command->name);
+    else if (!cli_parse_address(text, &(uint64_t){0}))
+        cli_complain("--root takes an address, such as 0x4200104000, not '%s'", text);
+    else
+        return true;
+    return false;
+}
+
 static bool add_setting(cli_invocation *invocation, const cli_option *option) {
     static const char *const EXPECTED[] = {[CLI_COUNT] = "a whole number",
-                                           [CLI_SIZE] = "a size, such as 500MB or 2G",
-                                           [CLI_TIME] = "a time, such as 500ms or 10s"};
+                                           [CLI_SIZE] = "a size, such as 500MB or 1.5G",
+                                           [CLI_TIME] = "a time, such as 500ms, 10s or 1m30s"};
     cli_setting setting = {option, optarg, 0};
     if (option->value > CLI_TEXT && !cli_parse_quantity(option->value, optarg, &setting.number)) {
         cli_complain("--%s takes %s, not '%s'", option->name, EXPECTED[option->value], optarg);
         return false;
     }
+    if (!strcmp(option->name, "root") && !check_root(invocation->command, optarg))
+        return false;
     if (invocation->setting_count == CLI_MAX_OPTIONS) {
         cli_complain("more than %d options", CLI_MAX_OPTIONS);
         return false;
@@ -84,6 +96,22 @@ static bool check_operands(const cli_invocation *invocation, unsigned count) {
     return false;
 }
 
+/* As in: query TARGET "$(cat questions.sql)" */
+static bool is_commented_sql(int code, const char *argument) {
+    return code == '?' && !optopt && strchr(argument, '\n');
+}
+
+static void complain_of_option(int code, const char *argument) {
+    if (code == ':')
+        cli_complain("%s needs a value", argument);
+    else if (optopt >= FIRST_LONG_OPTION)
+        cli_complain("%.*s takes no value", (int)strcspn(argument, "="), argument);
+    else if (optopt > ' ' && optopt <= '~')
+        cli_complain("unknown option -%c; see --help", optopt);
+    else
+        cli_complain("unknown option %s; see --help", argument);
+}
+
 bool cli_parse(int count, char **arguments, cli_invocation *invocation) {
     *invocation = (cli_invocation){.command = find_command(count, arguments)};
     parser self;
@@ -103,14 +131,13 @@ bool cli_parse(int count, char **arguments, cli_invocation *invocation) {
         if (option) {
             if (!add_setting(invocation, option))
                 return false;
-        } else if (code != 1 && !options_over) {
-            cli_complain(code == ':' ? "%s needs a value" : "unknown option %s; see --help",
-                         arguments[optind - 1]);
+        } else if (code != 1 && !options_over && !is_commented_sql(code, arguments[optind - 1])) {
+            complain_of_option(code, arguments[optind - 1]);
             return false;
         } else if (skip_name) {
             skip_name = false;
         } else {
-            const char *operand = options_over ? arguments[optind++] : optarg;
+            const char *operand = options_over ? arguments[optind++] : arguments[optind - 1];
             if (operands++ < CLI_MAX_OPERANDS)
                 invocation->operands[operands - 1] = operand;
         }

@@ -14,7 +14,7 @@ typedef struct cli_option {
     const char *name;
     cli_value value;
     const char *placeholder;
-    const char *help;
+    const char *help; /* a list of words, as in "a, b or c", gives the completions their values */
     char letter;
 } cli_option;
 
@@ -42,6 +42,7 @@ typedef struct cli_command {
     const cli_option *options;
     size_t default_limit; /* of rows */
     bool runs_command;    /* a command line after "--" takes the place of the first operand */
+    bool spans_time;      /* objects move meanwhile, so it takes no --root */
     int (*run)(const cli_invocation *invocation);
 } cli_command;
 
@@ -59,17 +60,30 @@ const char *cli_text(const cli_invocation *invocation, const char *name);
 double cli_number(const cli_invocation *invocation, const char *name, double otherwise);
 size_t cli_limit(const cli_invocation *invocation);
 
-/* quantity.c: sizes and times as people type them. */
+/* quantity.c: numbers as people type them. */
 bool cli_parse_quantity(cli_value kind, const char *text, double *number);
+bool cli_parse_address(const char *text, uint64_t *address);
 
 /* main.c */
 hw_output cli_output_to(const cli_invocation *invocation, FILE *stream);
 
-/* A new file for a report; NULL after saying why not. */
-FILE *cli_create(const char *path);
-
 /* Ends as a command did, by its signal if that is how, or else gives its exit status. */
 int cli_end_as(int wait_status);
+
+/* report_file.c */
+typedef struct cli_report {
+    FILE *stream;
+    hw_file *file; /* NULL for a standard stream */
+} cli_report;
+
+/* `otherwise` is for a NULL path. False after saying why it cannot be written. */
+bool cli_begin_report(const char *path, FILE *otherwise, cli_report *report);
+
+/* The file takes an older one's place only if there is no error. Gives that error, or its own. */
+hw_error *cli_end_report(cli_report *report, hw_error *error);
+
+/* Whether writing to the path would write there. */
+bool cli_is_standard_output(const char *path);
 
 /* commands/diff.c: opens a target for just long enough. */
 struct hw_portrait;
@@ -103,10 +117,17 @@ void cli_complain(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Prints and frees an error, and gives the exit status for it. */
 int cli_fail(hw_error *error);
 
-/* Whether writing to the path would write there. */
-bool cli_is_standard_output(const char *path);
-
 void cli_add_common_options(const cli_invocation *invocation, hw_options *options);
+
+/* Opens a target with the common options added to `options`, showing progress on a terminal. */
+hw_error *cli_open(const cli_invocation *invocation, const char *name, hw_options options,
+                   hw_target **target);
+
+/* Takes the line of progress away, if there is one. */
+void cli_clear_progress(void);
+
+/* The exit status once all questions about a target have been answered. */
+int cli_status_of(hw_target *target);
 
 /* Sets `answer` to something that begins with hw_about. */
 typedef hw_error *cli_ask(hw_target *target, const cli_invocation *invocation, void **answer);

@@ -20,6 +20,7 @@ const cli_option cli_common_options[] = {
     {"max-memory", CLI_SIZE, "SIZE", "past this, work on disk (default: half of what is free)", 0},
     {"help", CLI_FLAG, NULL, "show this help", 'h'},
     {"version", CLI_FLAG, NULL, "show the version", 0},
-    {"generate", CLI_TEXT, "KIND", "print man (the manual), bash or zsh (completions), or notices", 0},
+    {"generate", CLI_TEXT, "KIND", "print one of: man (the manual), bash or zsh (completions), or notices",
+     0},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,13 +21,6 @@ hw_output cli_output_to(const cli_invocation *invocation, FILE *stream) {
     return output;
 }
 
-FILE *cli_create(const char *path) {
-    FILE *file = fopen(path, "we");
-    if (!file)
-        cli_complain("cannot write %s: %m", path);
-    return file;
-}
-
 int cli_end_as(int wait_status) {
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);
@@ -36,6 +30,13 @@ int cli_end_as(int wait_status) {
     signal(WTERMSIG(wait_status), SIG_DFL);
     raise(WTERMSIG(wait_status));
     return 128 + WTERMSIG(wait_status);
+}
+
+static int finish_printing(void) {
+    if (!fflush(stdout) && !ferror(stdout))
+        return CLI_DONE;
+    cli_complain("cannot write to standard output: %m");
+    return CLI_UNREADABLE;
 }
 
 static int generate(const char *kind) {
@@ -51,14 +52,30 @@ static int generate(const char *kind) {
         cli_complain("--generate takes man, bash, zsh or notices, not '%s'", kind);
         return CLI_USAGE;
     }
-    if (!fflush(stdout) && !ferror(stdout))
-        return CLI_DONE;
-    cli_complain("cannot write to standard output: %m");
-    return CLI_UNREADABLE;
+    return finish_printing();
+}
+
+/* Or else the next file to be opened would get our output. Using these fails, as it did before. */
+static void occupy_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
+static void do_nothing(int number) { (void)number; }
+
+/* Past `ulimit -f` a write then fails, where we would dump core. A command that we run would inherit SIG_IGN.
+ */
+static void survive_file_size_limit(void) {
+    struct sigaction before;
+    if (!sigaction(SIGXFSZ, NULL, &before) && before.sa_handler == SIG_DFL)
+        signal(SIGXFSZ, do_nothing);
 }
 
 int main(int count, char **arguments) {
     cli_invocation invocation;
+    occupy_closed_streams();
+    survive_file_size_limit();
     if (count < 2) {
         cli_print_help(stderr, &cli_overview);
         return CLI_USAGE;
@@ -67,11 +84,11 @@ int main(int count, char **arguments) {
         return CLI_USAGE;
     if (cli_setting_of(&invocation, "help")) {
         cli_print_help(stdout, invocation.command);
-        return CLI_DONE;
+        return finish_printing();
     }
     if (cli_setting_of(&invocation, "version")) {
         printf("heapwright %s\n", hw_version());
-        return CLI_DONE;
+        return finish_printing();
     }
     if (cli_setting_of(&invocation, "generate"))
         return generate(cli_text(&invocation, "generate"));

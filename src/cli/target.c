@@ -1,12 +1,14 @@
 /* What every question about a target goes through. */
 #include "cli/cli.h"
 
+#include "heapwright/page.h"
+
 #include <ctype.h>
-#include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,22 +27,19 @@ void cli_complain(const char *format, ...) {
 }
 
 int cli_fail(hw_error *error) {
+    cli_clear_progress();
+    /* A worker takes no signals, so a write of its own to a closed pipe has only failed. */
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (error->kind == HW_ERROR_RESOURCES && poll(&output, 1, 0) > 0 && output.revents & POLLERR)
+        raise(SIGPIPE);
     int status = error->kind == HW_ERROR_USAGE ? CLI_USAGE : CLI_UNREADABLE;
     cli_complain("%s", error->message);
     hw_error_free(error);
     return status;
 }
 
-bool cli_is_standard_output(const char *path) {
-    struct stat file, output;
-    return !strcmp(path, "-") || (!stat(path, &file) && !fstat(STDOUT_FILENO, &output) &&
-                                  file.st_dev == output.st_dev && file.st_ino == output.st_ino);
-}
-
-typedef struct progress {
-    double began;
-    const char *shown;
-} progress;
+static double progress_began;
+static const char *progress_shown;
 
 static double now(void) {
     struct timespec time;
@@ -49,28 +48,18 @@ static double now(void) {
 }
 
 static bool show_progress(void *context, const char *step) {
-    progress *state = context;
-    if (step != state->shown && now() - state->began > PATIENCE_SECONDS) {
+    (void)context;
+    if (step != progress_shown && now() - progress_began > PATIENCE_SECONDS) {
         fprintf(stderr, "\r\033[K%s…", step);
-        state->shown = step;
+        progress_shown = step;
     }
     return true;
 }
 
-static bool parse_roots(const cli_invocation *invocation, uint64_t roots[CLI_MAX_OPTIONS], size_t *count) {
-    for (size_t i = 0; i < invocation->setting_count; i++) {
-        const cli_setting *setting = &invocation->settings[i];
-        if (strcmp(setting->option->name, "root") != 0)
-            continue;
-        char *end;
-        errno = 0;
-        roots[(*count)++] = strtoull(setting->text, &end, 16);
-        if (*end || errno || !isxdigit((unsigned char)*setting->text)) {
-            cli_complain("--root takes an address, such as 0x4200104000, not '%s'", setting->text);
-            return false;
-        }
-    }
-    return true;
+void cli_clear_progress(void) {
+    if (progress_shown)
+        fputs("\r\033[K", stderr);
+    progress_shown = NULL;
 }
 
 void cli_add_common_options(const cli_invocation *invocation, hw_options *options) {
@@ -88,23 +77,36 @@ void cli_add_common_options(const cli_invocation *invocation, hw_options *option
     options->max_memory = max_memory < 0 ? 0 : max_memory >= 1 ? (uint64_t)max_memory : 1;
 }
 
-int cli_answer(const cli_invocation *invocation, hw_options options, cli_ask *ask, cli_print *print) {
-    progress state = {now(), NULL};
+hw_error *cli_open(const cli_invocation *invocation, const char *name, hw_options options,
+                   hw_target **target) {
     uint64_t roots[CLI_MAX_OPTIONS];
     cli_add_common_options(invocation, &options);
     options.roots = roots;
-    if (!parse_roots(invocation, roots, &options.root_count))
-        return CLI_USAGE;
-    options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    options.progress_context = &state;
+    for (size_t i = 0; i < invocation->setting_count; i++)
+        if (!strcmp(invocation->settings[i].option->name, "root"))
+            cli_parse_address(invocation->settings[i].text, &roots[options.root_count++]);
+    const char *terminal = getenv("TERM");
+    options.progress =
+        isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb")) ? show_progress : NULL;
+    progress_began = progress_began > 0 ? progress_began : now();
+    return hw_open(name, &options, target);
+}
 
+int cli_status_of(hw_target *target) {
+    hw_about *about = NULL;
+    hw_error *error = hw_ask_about(target, &about);
+    int status = error ? cli_fail(error) : about->complete ? CLI_DONE : CLI_INCOMPLETE;
+    hw_free(about);
+    return status;
+}
+
+int cli_answer(const cli_invocation *invocation, hw_options options, cli_ask *ask, cli_print *print) {
     hw_target *target = NULL;
     void *answer = NULL;
-    hw_error *error = hw_open(invocation->operands[0], &options, &target);
+    hw_error *error = cli_open(invocation, invocation->operands[0], options, &target);
     if (!error)
         error = ask(target, invocation, &answer);
-    if (state.shown)
-        fputs("\r\033[K", stderr);
+    cli_clear_progress();
     /* First, so that a slow reader does not keep the copy in memory. */
     hw_close(target);
     if (!error)

@@ -77,7 +77,7 @@ hw_error *hw_print_diff(const hw_diff *diff, const hw_output *output) {
         return print_diff_json(diff, output->stream);
     const hw_about *moments[] = {&diff->before, &diff->about};
     for (int i = 0; i < 2; i++) {
-        hw_put(output, HW_DIM, i ? "new  " : "old  ");
+        hw_put(output, HW_DIM, "%s  ", i ? "new" : "old");
         hw_put_heading(output, moments[i]);
         if (i || !moments[i]->complete)
             hw_put_notes(output, moments[i]);
@@ -179,7 +179,7 @@ hw_error *hw_print_trends(const hw_trends *trends, hw_trends_form form, size_t l
 /* hp2ps ends a name at a blank, and takes one that starts like a number or a string for that. */
 static void put_band_name(FILE *stream, const char *name) {
     fputs(strchr("0123456789.\"", *name) ? "_" : "", stream);
-    for (size_t i = 0; name[i] && i < LONGEST_BAND; i++)
+    for (size_t i = 0; name[i] && (i < LONGEST_BAND || (name[i] & 0xc0) == 0x80); i++)
         fputc(name[i] == ' ' || name[i] == '"' ? '_' : name[i], stream);
 }
 

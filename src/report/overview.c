@@ -1,5 +1,7 @@
 #include "report/diagnosis.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -112,7 +114,6 @@ static void put_runtime(const hw_output *output, const hw_overview *overview) {
 static void put_memory(const hw_output *output, const hw_memory *memory) {
     hw_sentence line = {""};
     hw_say(&line, "%s %s", hw_size_text(memory->resident).text, memory->measured ? "resident" : "in all");
-
     for (unsigned said = 0;;) {
         int largest = -1;
         for (int i = 0; i < HW_ACCOUNTS; i++)
@@ -123,10 +124,8 @@ static void put_memory(const hw_output *output, const hw_memory *memory) {
             break;
         hw_say(&line, "%s %s %s", said ? "," : ":", hw_size_text(memory->rows[largest].bytes).text,
                memory->rows[largest].name);
-
         said |= 1U << largest;
     }
-
     put_labelled(output, "Memory", HW_PLAIN, 2, &line);
 }
 
@@ -142,7 +141,8 @@ static void put_hangs(const hw_output *output, const hw_threads *threads) {
         hw_say(&line, "%s%s blocked thread%s that nothing can wake.", *line.text ? " " : "",
                hw_count_text(stuck[false]).text, hw_plural(stuck[false]));
     if (threads->stall_count)
-        hw_say(&line, "%s%s", *line.text ? " " : "", threads->stalls->summary);
+        hw_say(&line, "%sThread %" PRIu64 " %s.", *line.text ? " " : "", threads->stalls->thread.id,
+               threads->stalls->summary);
     hw_put(output, HW_PLAIN, "%s", *line.text ? "\n" : "");
     put_labelled(output, "Stuck", HW_WARNING, 2, &line);
 }
@@ -178,7 +178,7 @@ static const char *most_telling(const hw_census *census) {
         if (census->rows[i].package && !strchr(census->rows[i].name, ' ') &&
             (!strcmp(census->rows[i].package, "main") || (!i && !name)))
             name = census->rows[i].name;
-    return name && strlen(name) < HW_DEFAULT_COLUMNS / 3 ? name : NULL;
+    return name && hw_text_width(name) < HW_DEFAULT_COLUMNS / 3 ? name : NULL;
 }
 
 static void put_next(const hw_output *output, const hw_overview *overview) {

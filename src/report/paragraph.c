@@ -1,5 +1,7 @@
 #include "report/diagnosis.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <string.h>
 
@@ -9,17 +11,20 @@ void hw_say(hw_sentence *sentence, const char *format, ...) {
     size_t length = strlen(sentence->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(sentence->text + length, sizeof sentence->text - length, format, arguments);
+    int wanted = vsnprintf(sentence->text + length, sizeof sentence->text - length, format, arguments);
     va_end(arguments);
+    /* The cut may have fallen within a character. */
+    size_t end = sizeof sentence->text - 1;
+    while (length + (size_t)wanted > end && end > length && !hw_is_utf8(sentence->text + length))
+        sentence->text[--end] = '\0';
 }
 
 /* The end of the words that fit, or of the part of a first word that does. */
 static const char *line_end(const char *text, size_t room) {
     const char *space = NULL;
-    for (; *text && (room || (*text & 0xc0) == 0x80); text++) {
+    size_t width = 0;
+    for (const char *next = text; *text && (width += hw_take_character(&next)) <= room; text = next)
         space = *text == ' ' ? text : space;
-        room -= (*text & 0xc0) != 0x80;
-    }
     return !*text || *text == ' ' || !space ? text : space;
 }
 

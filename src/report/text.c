@@ -25,10 +25,8 @@ void hw_put_name(const hw_output *output, hw_style style, const char *name, size
     size_t width = hw_text_width(name),
            room = output->columns > taken + SHORTEST_NAME ? output->columns - taken : SHORTEST_NAME;
     bool is_cut = output->columns && width > room;
-    for (; is_cut && width >= room; width--)
-        do
-            name++;
-        while ((*name & 0xc0) == 0x80);
+    while (is_cut && width >= room)
+        width -= hw_take_character(&name);
     hw_put(output, style, "%s%s", is_cut ? "…" : "", name);
 }
 

@@ -1,7 +1,8 @@
 #include "report/tables.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
-#include <string.h>
 
 /* A wider recursion has a line for each member. */
 enum { CLIQUE_COLUMNS = 60 };
@@ -13,7 +14,7 @@ static void put_step(const hw_output *output, const hw_step *step, bool is_root)
     hw_put(output, HW_DIM, "  %-12s  %s", address, is_root ? "" : "→ ");
     size_t width = 0;
     for (size_t i = 0; i < step->clique_count; i++)
-        width += strlen(step->clique[i]) + 2;
+        width += hw_text_width(step->clique[i]) + 2;
     const char *separator = width > CLIQUE_COLUMNS ? ",\n                   " : ", ";
     for (size_t i = 0; i < step->clique_count; i++)
         hw_put(output, HW_NAME, "%s%s%s", i ? separator : "[", step->clique[i],

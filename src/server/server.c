@@ -1,5 +1,8 @@
 /* Other users of the machine can reach loopback, and so can any site that the user visits. The token keeps
- * both out. It is in the path, not in a cookie, since browsers send those to every port of a host. */
+ * both out. It is in the path, not in a cookie, since browsers send those to every port of a host.
+ *
+ * There is one thread. An SQL statement may run for minutes, so it runs outside the event loop, and turns
+ * that loop as it goes. */
 #include "server/server.h"
 
 #include <arpa/inet.h>
@@ -8,17 +11,22 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <event2/listener.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <time.h>
 
-enum { TOKEN_BYTES = 16, PREFIX_LENGTH = 2 * TOKEN_BYTES + 2, MAX_REQUEST = 1 << 17, FORBIDDEN = 403 };
+enum { TOKEN_BYTES = 16, PREFIX_LENGTH = 2 * TOKEN_BYTES + 2, FORBIDDEN = 403 };
+enum { MAX_REQUEST = 1 << 17, IDLE_SECONDS = 60 };
 
 struct server {
     struct event_base *events;
     struct evhttp *http;
     hw_explorer *explorer;
+    struct evhttp_request *next_statement;
+    bool must_stop_statement, is_ending;
     char prefix[PREFIX_LENGTH + 1]; /* "/TOKEN/" */
     char url[PREFIX_LENGTH + 32];
 };
@@ -34,6 +42,13 @@ static bool is_for_loopback(const char *host) {
         return !*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")]);
     }
     return false;
+}
+
+/* A browser names the page that asks whenever that is another site's. */
+static bool is_own_origin(const char *origin, const char *host) {
+    static const char SCHEME[] = "http://";
+    return !origin ||
+           (!strncmp(origin, SCHEME, strlen(SCHEME)) && !strcasecmp(origin + strlen(SCHEME), host));
 }
 
 /* Takes as long wherever the first difference is. */
@@ -64,8 +79,12 @@ static void refuse(struct evhttp_request *request, int status, const char *reaso
     reply(request, status, "text/plain; charset=utf-8", reason, strlen(reason));
 }
 
-static void answer(server *self, struct evhttp_request *request, const char *question,
-                   const struct evkeyvalq *parameters) {
+static void reply_json(struct evhttp_request *request, const char *json) {
+    reply(request, HTTP_OK, "application/json", json, strlen(json));
+}
+
+static void answer_with(server *self, struct evhttp_request *request, const char *question,
+                        const struct evkeyvalq *parameters) {
     const char *offset = evhttp_find_header(parameters, "offset");
     char *json = NULL;
     size_t length = 0;
@@ -76,33 +95,63 @@ static void answer(server *self, struct evhttp_request *request, const char *que
     }
     hw_error *error = hw_explorer_answer(self->explorer, question, evhttp_find_header(parameters, "what"),
                                          offset ? strtoull(offset, NULL, 10) : 0, stream);
-    if (fclose(stream) || error)
+    if (fclose(stream) || error || !json)
         refuse(request, HTTP_INTERNAL, error ? error->message : "out of memory\n");
     else
-        reply(request, HTTP_OK, "application/json", json, length);
+        reply_json(request, json);
     hw_error_free(error);
     free(json);
 }
 
+static void answer(server *self, struct evhttp_request *request) {
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
+    const char *query = evhttp_uri_get_query(uri);
+    struct evkeyvalq parameters;
+    if (evhttp_parse_query_str(query ? query : "", &parameters)) {
+        refuse(request, HTTP_BADREQUEST, "The query is malformed.\n");
+        return;
+    }
+    answer_with(self, request, evhttp_uri_get_path(uri) + PREFIX_LENGTH, &parameters);
+    evhttp_clear_headers(&parameters);
+}
+
+/* Stops the statement that runs or waits. `next` may be NULL. */
+static void replace_statement(server *self, struct evhttp_request *next) {
+    if (self->next_statement)
+        reply_json(self->next_statement, "{\"schema\":1,\"error\":\"the statement was interrupted\"}\n");
+    self->next_statement = next;
+    self->must_stop_statement = true;
+}
+
 static void handle(struct evhttp_request *request, void *context) {
     server *self = context;
-    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-    const char *path = evhttp_uri_get_path(uri), *query = evhttp_uri_get_query(uri);
-    struct evkeyvalq parameters;
-    if (!is_for_loopback(evhttp_find_header(evhttp_request_get_input_headers(request), "Host"))) {
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    const char *host = evhttp_find_header(headers, "Host");
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    if (!is_for_loopback(host)) {
         refuse(request, FORBIDDEN, "This server answers only as 127.0.0.1 or localhost.\n");
+    } else if (!is_own_origin(evhttp_find_header(headers, "Origin"), host)) {
+        refuse(request, FORBIDDEN, "This server answers only its own page.\n");
     } else if (!has_token(self, path)) {
         refuse(request, FORBIDDEN, "Open the whole address that heapwright printed.\n");
     } else if (!path[PREFIX_LENGTH]) {
         size_t length;
         const char *page = hw_explorer_page(self->explorer, &length);
         reply(request, HTTP_OK, "text/html; charset=utf-8", page, length);
-    } else if (evhttp_parse_query_str(query ? query : "", &parameters)) {
-        refuse(request, HTTP_BADREQUEST, "The query is malformed.\n");
+    } else if (!strcmp(path + PREFIX_LENGTH, "sql")) {
+        replace_statement(self, request);
+    } else if (!strcmp(path + PREFIX_LENGTH, "stop")) {
+        replace_statement(self, NULL);
+        reply_json(request, "{\"schema\":1}\n");
     } else {
-        answer(self, request, path + PREFIX_LENGTH, &parameters);
-        evhttp_clear_headers(&parameters);
+        answer(self, request);
     }
+}
+
+/* With no descriptor to spare, the connection stays in the queue, and would keep a CPU busy. */
+static void rest(struct evconnlistener *listener, void *context) {
+    (void)listener, (void)context;
+    nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
 }
 
 static void stay_quiet(int severity, const char *message) { (void)severity, (void)message; }
@@ -119,6 +168,7 @@ static bool listen_on(server *self, uint16_t port) {
     evhttp_set_allowed_methods(self->http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(self->http, MAX_REQUEST);
     evhttp_set_max_body_size(self->http, 0);
+    evhttp_set_timeout(self->http, IDLE_SECONDS);
     evhttp_set_gencb(self->http, handle, self);
 
     struct evhttp_bound_socket *socket = evhttp_bind_socket_with_handle(self->http, "127.0.0.1", port);
@@ -126,6 +176,7 @@ static bool listen_on(server *self, uint16_t port) {
     socklen_t size = sizeof address;
     if (!socket || getsockname(evhttp_bound_socket_get_fd(socket), (struct sockaddr *)&address, &size))
         return false;
+    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(socket), rest);
     snprintf(self->url, sizeof self->url, "http://127.0.0.1:%u%s", ntohs(address.sin_port), self->prefix);
     return true;
 }
@@ -150,22 +201,40 @@ void server_close(server *self) {
 
 const char *server_url(const server *self) { return self->url; }
 
-static void stop(evutil_socket_t number, short what, void *events) {
-    (void)number, (void)what;
-    event_base_loopbreak(events);
+bool server_take_turn(void *context, const char *step) {
+    (void)step;
+    server *self = context;
+    event_base_loop(self->events, EVLOOP_NONBLOCK);
+    return !self->must_stop_statement && !self->is_ending;
 }
 
-bool server_run(server *self, hw_explorer *explorer, void (*announce)(const void *), const void *context) {
+static bool serve(server *self) {
+    while (!self->is_ending) {
+        struct evhttp_request *statement = self->next_statement;
+        self->next_statement = NULL;
+        self->must_stop_statement = false;
+        if (statement)
+            answer(self, statement);
+        else if (event_base_loop(self->events, EVLOOP_ONCE) < 0)
+            break;
+    }
+    replace_statement(self, NULL);
+    return self->is_ending;
+}
+
+static void end(evutil_socket_t number, short what, void *self) {
+    (void)number, (void)what;
+    ((server *)self)->is_ending = true;
+}
+
+bool server_run(server *self, hw_explorer *explorer, bool (*announce)(const void *), const void *context) {
     self->explorer = explorer;
-    signal(SIGPIPE, SIG_IGN);
-    struct event *stops[] = {evsignal_new(self->events, SIGINT, stop, self->events),
-                             evsignal_new(self->events, SIGTERM, stop, self->events)};
-    bool is_ready = stops[0] && stops[1] && !event_add(stops[0], NULL) && !event_add(stops[1], NULL);
-    if (is_ready)
-        announce(context);
-    bool has_served = is_ready && event_base_dispatch(self->events) >= 0;
-    for (size_t i = 0; i < sizeof stops / sizeof(struct event *); i++)
-        if (stops[i])
-            event_free(stops[i]);
+    struct event *ends[] = {evsignal_new(self->events, SIGINT, end, self),
+                            evsignal_new(self->events, SIGTERM, end, self)};
+    bool has_served = ends[0] && ends[1] && !event_add(ends[0], NULL) && !event_add(ends[1], NULL) &&
+                      announce(context) && signal(SIGPIPE, SIG_IGN) != SIG_ERR && serve(self);
+    for (size_t i = 0; i < sizeof ends / sizeof(struct event *); i++)
+        if (ends[i])
+            event_free(ends[i]);
     return has_served;
 }

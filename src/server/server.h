@@ -13,7 +13,11 @@ void server_close(server *self);
 /* The page's address, with the token that every request needs. */
 const char *server_url(const server *self);
 
-/* Calls `announce` once an interrupt would be caught, and answers until there is one. False if it failed. */
-bool server_run(server *self, hw_explorer *explorer, void (*announce)(const void *), const void *context);
+/* For the explorer's `meanwhile`, with the server as its context. */
+hw_progress_fn server_take_turn;
+
+/* Calls `announce` once an interrupt would be caught, and answers until there is one. False, with errno set,
+ * if either failed. */
+bool server_run(server *self, hw_explorer *explorer, bool (*announce)(const void *), const void *context);
 
 #endif

@@ -24,8 +24,9 @@ function censusName({ name, label }, by) {
 /** @param {CensusRow[]} rows @param {string} by @param {number} whole @returns {Content} */
 function censusRows(rows, by, whole) {
   return paged(rows, CENSUS_AT_ONCE, (each) => row(
-    span("cell", censusName(each, by), span("dim clipped", each.source ?? each.package),
-      each.guessed_bytes && titled(span("badge", "guess"), `The module or package of ${sizeText(each.guessed_bytes)} is inferred`)),
+    span("cell", censusName(each, by),
+      each.guessed_bytes && titled(span("badge", "guess"), `The module or package of ${sizeText(each.guessed_bytes)} is inferred`),
+      span("dim clipped", each.source ?? each.package)),
     span("figure", countText(each.objects)), size(Math.round(each.bytes / each.objects), "dim"), size(each.bytes), share(each.bytes, whole)));
 }
 
@@ -52,7 +53,7 @@ VIEWS.census = {
         !rows.length && remark("Nothing matches."), omitted(census.omitted_rows, "row")]);
     }
     filter.oninput = () => {
-      history.replaceState(null, "", urlWith({ find: filter.value }));
+      history.replaceState(history.state, "", urlWith({ find: filter.value }));
       stage.dataset.shows = location.hash;
       update();
     };

@@ -19,8 +19,9 @@ VIEWS.growth = {
   title: "Growth",
   isOffered: () => Boolean(known("diff")),
   async render() {
-    const { total, rows, holders, omitted_rows, omitted_holders } = await ask("diff");
+    const { target, total, rows, holders, omitted_rows, omitted_holders } = await ask("diff");
     return [
+      newCaveatsOf({ ...target, notes: ["Part of the baseline was missing, so growth may be overstated."] }),
       div("tiles", tile("Baseline", sizeText(total.old.bytes), plural(total.old.objects, "object")),
         tile("Now", sizeText(total.new.bytes), plural(total.new.objects, "object")),
         tile("Change", span(total.bytes > 0 ? "grew" : "shrank", signed(total.bytes, sizeText)), `${signed(total.objects, countText)} objects`)),

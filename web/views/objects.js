@@ -3,11 +3,13 @@
 /** @param {ObjectRow} object @param {Relation} relation @param {number} depth @param {string[]} above */
 function objectRow(object, relation, depth, above) {
   const { name, address } = object, isCycle = above.includes(address);
+  /* A value starts with its constructor, which the row has already named. */
+  const head = `${shortName(name ?? "")} `, preview = name && object.preview?.startsWith(head) ? object.preview.slice(head.length) : object.preview;
   const label = [
     object.field && titled(span("dim field", `${object.field}:`), object.field),
     name ? titled(objectLink(address, qualified(name)), `${name} at ${address}`) : span("badge", "static"),
     object.root && span("badge root", object.root.name), isCycle && span("badge", "cycle"),
-    titled(span("preview clipped", object.preview ?? address), object.preview)];
+    titled(span("preview clipped", preview ?? address), object.preview)];
   return branch(depth, label, name ? [size(object.bytes, "dim"), size(object.retained)] : [],
     IS_LIVE && object[relation] > 0 && !isCycle && (() => objectRows(relation, address, relation, depth + 1, [...above, address])));
 }
@@ -52,7 +54,7 @@ function valueCard(address, parameters) {
   const shown = async () => {
     if (isRaw) return el("pre", "", JSON.stringify((await ask("raw", address, more)).objects[0]?.fields, null, 2));
     const [{ text, elided }] = (await ask("value", address, more)).values;
-    return [el("pre", "", text), elided && more < 6 && remark(link("", urlWith({ more: String(more + 1) }), "Show more of it"))];
+    return [el("pre", more ? "tall" : "", text), elided && more < 6 && remark(link("", urlWith({ more: String(more + 1) }), "Show more of it"))];
   };
   return shown().catch(failure).then((content) => card("Value", forms, content));
 }

@@ -38,10 +38,11 @@ function tilesOf({ target, total, guessed, resident, collections, settings, thre
   const runs = collections.reduce((sum, count) => sum + count, 0);
   const flags = settings.filter(({ name }) => name.startsWith("-")).map(({ name, value }) => name + value).join(" ");
   return div("tiles",
-    resident && tile("Resident", sizeText(resident), target.pause_ms && `paused for ${target.pause_ms.toFixed(1)} ms`),
+    resident && tile("Resident", sizeText(resident),
+      target.pause_ms ? `paused for ${target.pause_ms.toFixed(1)} ms` : target.time && `on ${new Date(1000 * target.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`),
     total?.objects && tile("Live heap", sizeText(total.bytes),
       [plural(total.objects, "object"), guessed?.bytes && `, ${sizeText(guessed.bytes)} guessed`]),
-    tile("Threads", countText(threads.total), target.signal ? `ended by signal ${target.signal}` : target.state),
+    tile("Threads", countText(threads.total), target.signal ? `ended by signal ${target.signal}` : `the program was ${target.state}`),
     collections.length && tile("Collections", countText(runs), collections.length > 1 && `${countText(collections[collections.length - 1])} major`),
     titled(tile("Runtime", `${RUNTIMES[target.runtime] ?? target.runtime} ${target.version ?? ""}`, flags),
       settings.map(({ name, value }) => `${name} ${value}`).join("\n")));
@@ -59,8 +60,8 @@ VIEWS.overview = {
       (error) => card(HOLDERS_TITLE, "", remark(error.message)));
     return [
       tilesOf(overview),
-      stuck && link("banner", urlOf("threads"), el("b", "", "Deadlock "), `${plural(stuck, "thread")} can never go on. See who waits for whom →`),
-      threads?.stalls.map((stall) => link("banner", urlOf("threads"), el("b", "", "Stalled "), stall.summary)),
+      stuck && link("banner", urlOf("threads"), el("b", "", "Deadlock "), unlistedDeadlocks() && "More than ", `${plural(stuck, "thread")} can never go on. See who waits for whom →`),
+      threads?.stalls.map((stall) => link("banner", urlOf("threads"), stallOf(stall))),
       div("columns wide-left",
         div("column",
           findings && card("Findings", "", findings.length ? findings.map(findingOf) : remark("No known cause of growth was found."),

@@ -12,6 +12,12 @@ function svg(tag, attributes, ...content) {
 /** @param {Thread} thread */
 const threadUrl = (thread) => IS_LIVE && urlOf("threads", { what: `thread:${thread.id}` });
 
+/** @param {Answers["threads"]["stalls"][0]} stall */
+const stallOf = ({ confirmed, thread, summary }) =>
+  [el("b", "", confirmed ? "Stalled " : "Perhaps stalled "), `Thread ${thread.id}${thread.label && ` “${thread.label}”`} ${summary}.`];
+
+const unlistedDeadlocks = () => Math.max(0, (known("overview")?.threads.deadlocks ?? 0) - (known("threads")?.deadlocks.length ?? 0));
+
 /** @typedef {{x: number, y: number, isThread: boolean, lines: string[], href: string | false}} Vertex */
 
 /** @param {Vertex} vertex */
@@ -21,7 +27,7 @@ function drawVertex({ x, y, isThread, lines, href }) {
     svg("title", {}, shown.join(" ")),
     svg("rect", { x: -NODE_WIDTH / 2, y: -NODE_HEIGHT / 2, width: NODE_WIDTH, height: NODE_HEIGHT, rx: isThread ? NODE_HEIGHT / 2 : 5 }),
     shown.map((line, i) => svg("text", { y: 4 + 15 * i - 7.5 * (shown.length - 1), class: i ? "second" : "" },
-      line.length > NODE_LETTERS ? `${line.slice(0, NODE_LETTERS - 1)}…` : line)));
+      [...line].length > NODE_LETTERS ? `${[...line].slice(0, NODE_LETTERS - 1).join("")}…` : line)));
 }
 
 /**
@@ -114,8 +120,9 @@ VIEWS.threads = {
     const { total, groups, omitted_groups, deadlocks, stalls } = await ask("threads", what);
     return [
       what ? subjectOf(what, link("up", urlOf("threads"), "All threads ↑")) : subjectOf(plural(total, "thread"), `in ${plural(groups.length + omitted_groups, "group")} of equal stacks`),
-      stalls.map((stall) => div("banner", el("b", "", "Stalled "), `${stall.summary} ${stall.remedy}`)),
+      stalls.map((stall) => div("banner", stallOf(stall), ` ${stall.remedy}`)),
       deadlocks.length && div("columns", deadlocks.map(deadlockCard)),
+      !what && unlistedDeadlocks() && remark(`and ${plural(unlistedDeadlocks(), "more deadlock")}; “heapwright threads” lists them all`),
       div(groups.length > 2 ? "columns" : "column", groups.map(groupCard)),
       omitted(omitted_groups, "group"),
     ];

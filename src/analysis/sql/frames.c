@@ -10,13 +10,19 @@ typedef struct run {
     uint32_t flags;
 } run;
 
+typedef struct named_run {
+    uint64_t procedure, place;
+    uint32_t flags;
+    hw_frame_names names;
+} named_run;
+
 typedef struct cursor {
     hw_rows rows;
     hw_walk walk;
     size_t next_thread, end_thread, next_run;
     HW_ARRAY(run) runs;
-    HW_ARRAY(hw_frame_names) names;
-    hw_map named; /* by a hash of the procedure and the place */
+    HW_ARRAY(named_run) names;
+    hw_map named; /* by a hash of the procedure and the place, or the next free number */
     hw_arena arena;
 } cursor;
 
@@ -63,14 +69,18 @@ static hw_error *next(hw_rows *rows) {
 }
 
 static hw_error *name_run(cursor *self, const run *named, hw_frame_names *names) {
-    uint64_t hash = hw_hash(named->procedure + (named->flags & HW_FRAME_NATIVE)) ^ named->place, index;
-    if (hw_map_get(&self->named, hash, &index)) {
-        *names = self->names.at[index];
-        return NULL;
+    uint64_t hash = hw_hash(named->procedure) ^ named->place;
+    for (uint64_t index; hw_map_get(&self->named, hash, &index); hash++) {
+        const named_run *known = &self->names.at[index];
+        *names = known->names;
+        if (known->procedure == named->procedure && known->place == named->place &&
+            known->flags == named->flags)
+            return NULL;
     }
     hw_frame frame = {.procedure = named->procedure, .place = named->place, .flags = named->flags};
+    *names = (hw_frame_names){0};
     hw_name_frame(self->rows.sql->target->runtime, &frame, &self->arena, names);
-    HW_TRY(HW_APPEND(&self->names, *names));
+    HW_TRY(HW_APPEND(&self->names, (named_run){named->procedure, named->place, named->flags, *names}));
     return hw_map_put(&self->named, hash, self->names.count - 1);
 }
 

@@ -1,4 +1,4 @@
-/* SQL functions of an object's address. Each gives NULL where no live object starts. */
+/* SQL functions of an object's address, which may have a tag. Each gives NULL where no live object starts. */
 #include "analysis/sql/table.h"
 
 #include "analysis/preview.h"
@@ -8,7 +8,6 @@ enum { MAX_PREVIEW_COLUMNS = 100000, STRING_BATCH = 4096 };
 typedef struct call {
     hw_sql *sql;
     sqlite3_context *out;
-    uint32_t object;
     uint64_t address;
     sqlite3_value *option; /* the second argument, or NULL */
     hw_arena scratch;
@@ -42,7 +41,8 @@ static hw_error *give_built(sqlite3_str *text, sqlite3_context *out) {
 static hw_error *path(call *self) {
     HW_TRY(hw_sql_need(self->sql, HW_WITH_PATHS));
     hw_path found;
-    HW_TRY(hw_object_path(self->sql->objects, self->object, &self->scratch, &found));
+    HW_TRY(hw_object_path(self->sql->objects, hw_object_at(self->sql->objects, self->address), &self->scratch,
+                          &found));
     if (self->scratch.failed)
         return HW_NO_MEMORY;
     sqlite3_str *text = sqlite3_str_new(self->sql->database);
@@ -113,14 +113,32 @@ static hw_error *contents(call *self) {
     return !error && self->scratch.failed ? HW_NO_MEMORY : error;
 }
 
+static bool take_pointer(call *self, uint64_t pointer) {
+    const hw_target *target = self->sql->target;
+    uint64_t place = hw_heap_place(&target->heap, pointer);
+    if (place >= target->heap.heap_places || !hw_bit(target->marks.marked, place))
+        return false;
+    self->address = hw_heap_address(&target->heap, place);
+    return true;
+}
+
+/* Text may be hexadecimal that has lost its "0x". */
+static bool take_address(call *self, sqlite3_value *value) {
+    uint64_t pointer;
+    if (hw_sql_word(value, &pointer) && take_pointer(self, pointer))
+        return true;
+    const char *text =
+        sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
+    return text && hw_parse_address(text, &pointer) && take_pointer(self, pointer);
+}
+
 static void run(sqlite3_context *out, int count, sqlite3_value **arguments, hw_error *(*function)(call *)) {
     call self = {.sql = sqlite3_user_data(out), .out = out, .option = count > 1 ? arguments[1] : NULL};
-    hw_error *error = hw_sql_need(self.sql, 0);
-    if (!error && hw_sql_word(*arguments, &self.address) &&
-        (self.object = hw_sql_object(self.sql, *arguments)) != HW_NONE)
+    hw_error *error = hw_target_traced(self.sql->target);
+    if (!error && take_address(&self, *arguments))
         error = function(&self);
     /* One call may be as long as a million of SQLite's steps. */
-    if (hw_sql_status(self.sql, error ? error : hw_sql_check_time(self.sql)) != SQLITE_OK)
+    if (hw_sql_status(self.sql, error ? error : hw_sql_may_go_on(self.sql)) != SQLITE_OK)
         sqlite3_result_error_code(out, SQLITE_ERROR);
     hw_arena_release(&self.scratch);
 }

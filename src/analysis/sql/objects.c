@@ -1,5 +1,7 @@
 /* The table of objects. A cursor runs through all of them by address, or else through lists of them: those
- * of some types, which is also how grouping by type needs no sorting. */
+ * of some types, which is also how grouping by type needs no sorting.
+ *
+ * The index is built only for a column that needs it: the trace has already counted each type's objects. */
 #include "analysis/sql/table.h"
 
 #include "analysis/naming.h"
@@ -29,16 +31,17 @@ typedef struct chosen_type {
 
 typedef struct cursor {
     hw_rows rows;
-    uint32_t object;
-    uint64_t place; /* HW_NOWHERE until it is needed */
+    uint32_t object; /* in a list, as of the last time that it was needed */
+    uint64_t place;  /* of that object; HW_NOWHERE until it is needed */
 
-    bool scans;
+    bool scans, has_begun;
     hw_bit_cursor scan;
-    hw_list list; /* what is left of it */
+    hw_list list; /* the run is what is left of it; a type's has no items until they are needed */
     HW_ARRAY(chosen_type) types;
     size_t next_type;
     hw_u32s singles;
     bool has_label[HW_ERA + 1];
+    hw_reader reader;
 } cursor;
 
 static const char *text_of(hw_target *target, uint32_t type, int column) {
@@ -79,7 +82,7 @@ static hw_error *choose_types(cursor *self, const hw_search *search, const bool 
 }
 
 static hw_error *choose_matches(cursor *self, const hw_search *search) {
-    const hw_sql *sql = self->rows.sql;
+    hw_sql *sql = self->rows.sql;
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
     char address[24];
     const char *what =
@@ -90,6 +93,7 @@ static hw_error *choose_matches(cursor *self, const hw_search *search) {
         return HW_NO_MEMORY;
     HW_TRY(hw_select(sql->target, what, &selection));
     HW_EACH(place, &selection.places) {
+        HW_TRY(hw_sql_need(sql, 0));
         HW_TRY(HW_APPEND(&self->singles, hw_tree_number(sql->objects->tree, *place)));
     }
     self->list = (hw_list){self->singles.at, self->singles.count};
@@ -99,12 +103,17 @@ static hw_error *choose_matches(cursor *self, const hw_search *search) {
 static hw_error *start(hw_rows *rows, const hw_search *search) {
     cursor *self = (cursor *)rows;
     hw_sql *sql = rows->sql;
-    HW_TRY(hw_sql_need(sql, 0));
+    HW_TRY(hw_target_traced(sql->target));
+    if (!self->reader.heap) {
+        self->reader.heap = &sql->target->heap;
+        HW_TRY(hw_reader_reset(&self->reader));
+    }
     const hw_marks *marks = &sql->target->marks;
     self->types.count = self->next_type = self->list.count = self->singles.count = 0;
     self->scans = !search->lookup && search->order <= ADDRESS;
     self->scan = hw_bits_between(marks->marked, 0, hw_heap_words(marks));
     self->object = HW_NONE;
+    self->has_begun = false;
     if (self->scans)
         return NULL;
     int column = search->lookup ? search->lookup->column : NAME;
@@ -118,6 +127,7 @@ static hw_error *start(hw_rows *rows, const hw_search *search) {
         return exists ? HW_APPEND(&self->types, (chosen_type){.id = (uint32_t)sql->types.at[type].value})
                       : NULL;
     }
+    HW_TRY(hw_sql_need(sql, 0));
     uint32_t object = hw_sql_object(sql, search->key);
     if (object == HW_NONE)
         return NULL;
@@ -138,24 +148,45 @@ static hw_error *next(hw_rows *rows) {
         rows->is_over = !hw_bit_next(&self->scan, &self->place);
         return NULL;
     }
-    while (!self->list.count) {
+    if (self->has_begun || !self->list.count) {
         if ((rows->is_over = self->next_type == self->types.count))
             return NULL;
-        HW_TRY(hw_sql_need(rows->sql, HW_WITH_INSTANCES));
-        self->list = hw_list_of(&rows->sql->objects->instances, self->types.at[self->next_type++].id);
+        uint32_t type = self->types.at[self->next_type++].id;
+        self->list = (hw_list){NULL, rows->sql->target->marks.by_type.at[type].objects};
+        rows->has_constant = true;
+        rows->constant_column = TYPE;
+        rows->constant = rows->sql->type_ids[type];
     }
-    self->list.count--;
-    self->object = *self->list.at++;
-    self->place = HW_NOWHERE;
+    self->has_begun = true;
+    rows->run = self->list.count - 1;
     return NULL;
 }
 
-static uint64_t address_of(cursor *self) {
-    const hw_sql *sql = self->rows.sql;
-    if (self->place == HW_NOWHERE)
-        self->place = hw_tree_place(sql->objects->tree, self->object);
-    return hw_heap_address(&sql->target->heap, self->place);
+/* Brings `object` up to date. */
+static hw_error *find_object(cursor *self) {
+    hw_sql *sql = self->rows.sql;
+    if (self->scans)
+        return NULL;
+    if (!self->list.at) {
+        HW_TRY(hw_sql_need(sql, HW_WITH_INSTANCES));
+        hw_list all = hw_list_of(&sql->objects->instances, self->types.at[self->next_type - 1].id);
+        if (all.count != self->list.count)
+            return hw_fail(HW_ERROR_TARGET, "the heap is damaged: some objects have no one type");
+        self->list = all;
+    }
+    uint32_t object = self->list.at[self->list.count - 1 - self->rows.run];
+    self->place = object == self->object ? self->place : HW_NOWHERE;
+    self->object = object;
+    return NULL;
 }
+
+static uint64_t place_of(cursor *self) {
+    if (self->place == HW_NOWHERE)
+        self->place = hw_tree_place(self->rows.sql->objects->tree, self->object);
+    return self->place;
+}
+
+static uint64_t address_of(cursor *self) { return hw_heap_address(self->reader.heap, place_of(self)); }
 
 static hw_error *give_label(cursor *self, hw_label_kind kind, sqlite3_context *out) {
     hw_runtime *runtime = self->rows.sql->target->runtime;
@@ -177,26 +208,48 @@ static hw_error *give_label(cursor *self, hw_label_kind kind, sqlite3_context *o
     return hw_sql_passing_text(out, names.name, &scratch);
 }
 
-__attribute__((noinline)) static hw_error *other_column(hw_rows *rows, int index, sqlite3_context *out) {
+static hw_error *give_size(cursor *self, uint32_t type, sqlite3_context *out) {
+    uint64_t size = hw_target_type(self->rows.sql->target, type)->type.shape.size;
+    if (!size) {
+        HW_TRY(find_object(self));
+        hw_read_type(&self->reader, place_of(self), &size);
+    }
+    hw_sql_number(out, size);
+    return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *column_by_type(cursor *self, int index, sqlite3_context *out) {
+    hw_sql *sql = self->rows.sql;
+    uint32_t type;
+    if (self->next_type) {
+        type = self->types.at[self->next_type - 1].id;
+    } else if (sql->objects) {
+        HW_TRY(find_object(self));
+        type = hw_object_type(sql->objects, self->object);
+    } else {
+        const hw_cached_type *read = hw_read_type(&self->reader, self->place, &(uint64_t){0});
+        if (!read)
+            return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
+        type = read->id;
+    }
+    if (index == BYTES)
+        return give_size(self, type, out);
+    if (index != TYPE)
+        hw_sql_text(out, text_of(sql->target, type, index));
+    else if (type < sql->target->marks.by_type.count)
+        hw_sql_number(out, sql->type_ids[type]);
+    return NULL;
+}
+
+static hw_error *column_by_index(cursor *self, int index, sqlite3_context *out) {
     static const unsigned NEEDS[ERA + 1] = {[RETAINED] = HW_WITH_RETAINED,
                                             [REFERRERS] = HW_WITH_REFERRERS,
                                             [PARENT] = HW_WITH_PATHS,
                                             [DEPTH] = HW_WITH_PATHS};
-    cursor *self = (cursor *)rows;
-    HW_TRY(hw_sql_need(rows->sql, NEEDS[index]));
-    hw_objects *objects = rows->sql->objects;
+    HW_TRY(hw_sql_need(self->rows.sql, NEEDS[index]));
+    hw_objects *objects = self->rows.sql->objects;
     uint32_t object = self->object;
     switch (index) {
-    case ADDRESS:
-        hw_sql_number(out, address_of(self));
-        break;
-    case NAME:
-    case KIND:
-        hw_sql_text(out, text_of(objects->target, hw_object_type(objects, object), index));
-        break;
-    case BYTES:
-        hw_sql_number(out, hw_object_bytes(objects, objects->readers.at, object));
-        return objects->readers.at->out_of_memory ? HW_NO_MEMORY : NULL;
     case RETAINED:
         hw_sql_number(out, objects->retained[object]);
         break;
@@ -212,23 +265,22 @@ __attribute__((noinline)) static hw_error *other_column(hw_rows *rows, int index
     case DEPTH:
         hw_sql_number(out, objects->depths[object]);
         break;
-    case COST_CENTRE:
-    case ERA:
-        return give_label(self, index == ERA ? HW_ERA : HW_COST_CENTRE, out);
     default:
         break;
     }
     return NULL;
 }
 
-/* Grouping by type is the commonest pass over all objects, so it is kept clear of the rest. */
 static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
-    const cursor *self = (const cursor *)rows;
-    if (index != TYPE)
-        return other_column(rows, index, out);
-    hw_sql_number(out,
-                  rows->sql->type_ids[self->next_type ? self->types.at[self->next_type - 1].id
-                                                      : hw_object_type(rows->sql->objects, self->object)]);
+    cursor *self = (cursor *)rows;
+    if (index >= TYPE && index <= BYTES)
+        return column_by_type(self, index, out);
+    HW_TRY(find_object(self));
+    if (index == COST_CENTRE || index == ERA)
+        return give_label(self, index == ERA ? HW_ERA : HW_COST_CENTRE, out);
+    if (index != ADDRESS)
+        return column_by_index(self, index, out);
+    hw_sql_number(out, address_of(self));
     return NULL;
 }
 
@@ -239,12 +291,17 @@ static bool can_order(const hw_search *search) {
     return search->order == ADDRESS ? by <= TYPE : search->order <= KIND;
 }
 
-static uint64_t row_id(hw_rows *rows) { return ((const cursor *)rows)->object; }
+static uint64_t row_id(hw_rows *rows) {
+    cursor *self = (cursor *)rows;
+    hw_sql_status(rows->sql, find_object(self));
+    return self->object;
+}
 
 static void release(hw_rows *rows) {
     cursor *self = (cursor *)rows;
     free(self->types.at);
     free(self->singles.at);
+    hw_reader_release(&self->reader);
 }
 
 /* The first hidden column takes the argument of objects(WHAT). */

@@ -5,8 +5,11 @@
 #include "base/clock.h"
 #include "base/figures.h"
 #include "base/headroom.h"
+#include "base/text.h"
 
-enum { STEPS_BETWEEN_CHECKS = 2000 };
+enum { STEPS_BETWEEN_CHECKS = 1000 };
+#define SECONDS_BETWEEN_BREAKS 0.003
+static const char STEP[] = "running the statement";
 
 /* A result is kept whole, so past this size it must be seen to fit. */
 #define UNCHECKED_BYTES (64 * HW_MIB)
@@ -14,16 +17,37 @@ enum { STEPS_BETWEEN_CHECKS = 2000 };
 static const hw_table *const TABLES[] = {&hw_objects_table, &hw_edges_table,   &hw_types_table,
                                          &hw_roots_table,   &hw_threads_table, &hw_frames_table};
 
-hw_error *hw_sql_check_time(const hw_sql *sql) {
+/* `seen` is how many bytes are known to fit, and `step` how many more may come at once. */
+static bool can_grow_to(const hw_sql *sql, uint64_t bytes, uint64_t step, uint64_t *seen) {
+    if (bytes <= hw_max(*seen, UNCHECKED_BYTES))
+        return true;
+    *seen = bytes + UNCHECKED_BYTES;
+    uint64_t most = sql->target->work.max_memory;
+    return most ? bytes <= most : hw_headroom_allows(2 * (step + UNCHECKED_BYTES));
+}
+
+hw_error *hw_sql_may_go_on(hw_sql *sql) {
     const hw_sql_query *query = sql->query;
-    if (query && query->stop && *query->stop)
-        return hw_fail(HW_ERROR_CANCELLED, "the statement was interrupted");
-    if (query && query->seconds > 0 && hw_now() > sql->deadline)
+    double now = hw_now();
+    if (!query || now < sql->next_break)
+        return NULL;
+    if (query->seconds > 0 && now > sql->deadline)
         return hw_fail(HW_ERROR_RESOURCES, "the statement was stopped after %g s", query->seconds);
+    /* A string that is being built doubles. */
+    uint64_t working = (uint64_t)sqlite3_memory_used();
+    if (!can_grow_to(sql, working, working / 2, &sql->working_bytes))
+        return hw_fail(HW_ERROR_RESOURCES, "the statement has outgrown memory at %s",
+                       hw_size_text(working).text);
+    if ((query->stop && *query->stop) ||
+        (query->meanwhile && !query->meanwhile(query->meanwhile_context, STEP)))
+        return hw_fail(HW_ERROR_CANCELLED, "the statement was interrupted");
+    if (!query->meanwhile)
+        HW_TRY(hw_begin_step(&sql->target->work, STEP));
+    sql->next_break = hw_now() + SECONDS_BETWEEN_BREAKS;
     return NULL;
 }
 
-static int must_stop(void *sql) { return hw_sql_status(sql, hw_sql_check_time(sql)); }
+static int must_stop(void *sql) { return hw_sql_status(sql, hw_sql_may_go_on(sql)); }
 
 /* Nothing may name a file or change a setting. */
 static int authorise(void *context, int action, const char *first, const char *second, const char *database,
@@ -37,6 +61,21 @@ static int authorise(void *context, int action, const char *first, const char *s
     return action == SQLITE_ATTACH || action == SQLITE_CREATE_VTABLE ? SQLITE_DENY : SQLITE_OK;
 }
 
+static const char *hint_for(const char *message) {
+    static const char QUOTES[] = "; type straight quotes";
+    static const char *const HINTS[][2] = {
+        {"‘", QUOTES},
+        {"’", QUOTES},
+        {"“", QUOTES},
+        {"\u00a0", "; a no-break space is not a blank"},
+        {"no such table", "; the tables are objects, edges, types, roots, threads and frames"},
+        {"no such column", "; PRAGMA table_xinfo(TABLE) lists them"}};
+    for (size_t i = 0; i < HW_COUNT(HINTS); i++)
+        if (strstr(message, HINTS[i][0]))
+            return HINTS[i][1];
+    return "";
+}
+
 static hw_error *failure(hw_sql *sql) {
     if (sql->error)
         return HW_TAKE(sql->error);
@@ -47,11 +86,7 @@ static hw_error *failure(hw_sql *sql) {
     if (status == SQLITE_NOMEM || status == SQLITE_FULL || status == SQLITE_IOERR ||
         status == SQLITE_CANTOPEN)
         return hw_fail(HW_ERROR_RESOURCES, "SQL: %s", message);
-    const char *hint = strstr(message, "no such table")
-                           ? "; the tables are objects, edges, types, roots, threads and frames"
-                       : strstr(message, "no such column") ? "; PRAGMA table_xinfo(TABLE) lists them"
-                                                           : "";
-    return hw_fail(HW_ERROR_USAGE, "SQL: %s%s", message, hint);
+    return hw_fail(HW_ERROR_USAGE, "SQL: %s%s", message, hint_for(message));
 }
 
 static hw_error *open_database(hw_sql *sql) {
@@ -120,7 +155,18 @@ static hw_error *prepare(hw_sql *sql, const char **text, sqlite3_stmt **statemen
     return sqlite3_prepare_v2(sql->database, *text, -1, statement, text) == SQLITE_OK ? NULL : failure(sql);
 }
 
+/* SQLite would take either without a word: the first hides all that follows a comment, and the second
+ * matches no name. */
+static hw_error *check_encoding(const char *text) {
+    const char *comment = strstr(text, "--"), *end = comment ? strpbrk(comment, "\r\n") : NULL;
+    if (end && end[strspn(end, "\r")] && !strchr(text, '\n'))
+        return hw_fail(HW_ERROR_USAGE, "SQL: lines end in CR alone; save it with LF or CRLF");
+    return hw_is_utf8(text) ? NULL
+                            : hw_fail(HW_ERROR_USAGE, "SQL: a statement is not in UTF-8; save it as that");
+}
+
 hw_error *hw_check_query(const char *text) {
+    HW_TRY(check_encoding(text));
     hw_sql *sql = NULL;
     sqlite3_stmt *statement = NULL;
     hw_error *error = hw_sql_open(NULL, NULL, &sql);
@@ -131,11 +177,27 @@ hw_error *hw_check_query(const char *text) {
     return error;
 }
 
+/* Passes over a quotation or a comment, or else one byte. */
+static const char *skip_token(const char *at) {
+    static const char *const BRACKETS[][2] = {{"'", "'"}, {"\"", "\""}, {"`", "`"},
+                                              {"[", "]"}, {"--", "\n"}, {"/*", "*/"}};
+    for (size_t i = 0; i < HW_COUNT(BRACKETS); i++) {
+        if (strncmp(at, BRACKETS[i][0], strlen(BRACKETS[i][0])) != 0)
+            continue;
+        const char *end = strstr(at + strlen(BRACKETS[i][0]), BRACKETS[i][1]);
+        return end ? end + strlen(BRACKETS[i][1]) : at + strlen(at);
+    }
+    return at + 1;
+}
+
+/* SQLite has the last word, since a trigger holds statements, but asking it at every semicolon of a long
+ * quotation would take quadratic time. */
 size_t hw_statement_length(const char *text) {
-    for (const char *end = text; (end = strchr(end, ';'));) {
-        HW_SCOPED_MEMORY char *first = strndup(text, (size_t)(++end - text));
+    for (const char *at = text; *(at += strcspn(at, ";'\"`[-/")); at = skip_token(at)) {
+        size_t length = (size_t)(at + 1 - text);
+        HW_SCOPED_MEMORY char *first = *at == ';' ? strndup(text, length) : NULL;
         if (first && sqlite3_complete(first))
-            return (size_t)(end - text);
+            return length;
     }
     return 0;
 }
@@ -176,11 +238,7 @@ static hw_error *describe_columns(collector *self) {
 
 static hw_error *charge(collector *self, uint64_t bytes) {
     self->bytes += bytes;
-    if (self->bytes <= self->allowed)
-        return NULL;
-    self->allowed = self->bytes + UNCHECKED_BYTES;
-    uint64_t most = self->sql->target->work.max_memory;
-    if (most ? self->bytes <= most : hw_headroom_allows(2 * (bytes + UNCHECKED_BYTES)))
+    if (can_grow_to(self->sql, self->bytes, bytes, &self->allowed))
         return NULL;
     return hw_fail(HW_ERROR_RESOURCES, "the result has outgrown memory at %s; ask for fewer rows",
                    hw_size_text(self->bytes).text);
@@ -240,10 +298,14 @@ static void confess_broken_stack(hw_about *about, hw_arena *arena) {
 }
 
 hw_error *hw_ask_query(hw_sql *sql, const hw_sql_query *query, hw_sql_rows **out) {
-    HW_SCOPED(release_collector) collector self = {.sql = sql, .allowed = UNCHECKED_BYTES};
+    if (sql->query)
+        return hw_fail(HW_ERROR_USAGE, "another statement is running");
+    HW_TRY(check_encoding(query->text));
+    HW_SCOPED(release_collector) collector self = {.sql = sql};
     hw_error_free(HW_TAKE(sql->error));
     sql->query = query;
     sql->deadline = hw_now() + query->seconds;
+    sql->working_bytes = 0;
     sql->has_broken_stack = false;
     for (const char *text = query->text; *text;) {
         sqlite3_finalize(HW_TAKE(self.statement));

@@ -138,9 +138,16 @@ static int close_cursor(sqlite3_vtab_cursor *cursor) {
     return SQLITE_OK;
 }
 
+__attribute__((noinline)) static int ask_for_row(hw_rows *rows) {
+    return hw_sql_status(rows->sql, rows->table->next(rows));
+}
+
 static int next_row(sqlite3_vtab_cursor *cursor) {
     hw_rows *rows = (hw_rows *)cursor;
-    return hw_sql_status(rows->sql, rows->table->next(rows));
+    if (!rows->run)
+        return ask_for_row(rows);
+    rows->run--;
+    return SQLITE_OK;
 }
 
 static int start_search(sqlite3_vtab_cursor *cursor, int chosen, const char *unused, int count,
@@ -152,6 +159,7 @@ static int start_search(sqlite3_vtab_cursor *cursor, int chosen, const char *unu
         search.lookup = &rows->table->lookups[(uint8_t)chosen - 1];
         search.key = *keys;
     }
+    rows->run = rows->has_constant = 0;
     rows->is_over = count && sqlite3_value_type(*keys) == SQLITE_NULL;
     int status = rows->is_over ? SQLITE_OK : hw_sql_status(rows->sql, rows->table->start(rows, &search));
     return status != SQLITE_OK || rows->is_over ? status : next_row(cursor);
@@ -159,15 +167,22 @@ static int start_search(sqlite3_vtab_cursor *cursor, int chosen, const char *unu
 
 static int is_over(sqlite3_vtab_cursor *cursor) { return ((const hw_rows *)cursor)->is_over; }
 
+__attribute__((noinline)) static int ask_for_column(hw_rows *rows, sqlite3_context *out, int column) {
+    return hw_sql_status(rows->sql, rows->table->column(rows, column, out));
+}
+
 static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *out, int column) {
     hw_rows *rows = (hw_rows *)cursor;
-    return hw_sql_status(rows->sql, rows->table->column(rows, column, out));
+    if (!rows->has_constant || column != rows->constant_column)
+        return ask_for_column(rows, out, column);
+    hw_sql_number(out, rows->constant);
+    return SQLITE_OK;
 }
 
 static int give_row_id(sqlite3_vtab_cursor *cursor, sqlite3_int64 *id) {
     hw_rows *rows = (hw_rows *)cursor;
     *id = (sqlite3_int64)rows->table->row_id(rows);
-    return SQLITE_OK;
+    return rows->sql->error ? SQLITE_ERROR : SQLITE_OK;
 }
 
 int hw_sql_add_table(hw_sql *sql, const hw_table *table) {

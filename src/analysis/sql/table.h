@@ -28,8 +28,9 @@ struct hw_sql {
 
     /* Of the statement under way. */
     const hw_sql_query *query;
-    double deadline;
-    hw_error *error; /* the first that a table or function met */
+    double deadline, next_break;
+    uint64_t working_bytes; /* of SQLite's own, that have been seen to fit */
+    hw_error *error;        /* the first that a table or function met */
     bool has_broken_stack;
 };
 
@@ -42,8 +43,8 @@ static inline hw_error *hw_sql_need(hw_sql *sql, unsigned parts) {
 /* Keeps the error, if there is one, for when the statement has failed. Gives SQLite's status. */
 int hw_sql_status(hw_sql *sql, hw_error *error);
 
-/* Fails if the statement is out of time, or has been stopped. */
-hw_error *hw_sql_check_time(const hw_sql *sql);
+/* Fails if the statement is out of time or memory, or has been stopped. */
+hw_error *hw_sql_may_go_on(hw_sql *sql);
 
 /* Takes a whole number, or text such as '0x4200104a18'. */
 bool hw_sql_word(sqlite3_value *value, uint64_t *word);
@@ -91,6 +92,13 @@ typedef struct hw_rows {
     const struct hw_table *table;
     hw_sql *sql;
     bool is_over;
+
+    /* So many further rows come with no call of `next`, and while `has_constant` one column needs no call
+     * either. That is most of the cost of a pass over millions of rows. */
+    uint64_t run;
+    bool has_constant;
+    int constant_column;
+    uint64_t constant;
 } hw_rows;
 
 typedef struct hw_table {
@@ -105,8 +113,8 @@ typedef struct hw_table {
     hw_error *(*start)(hw_rows *rows, const hw_search *search);
     hw_error *(*next)(hw_rows *rows);
     hw_error *(*column)(hw_rows *rows, int column, sqlite3_context *out);
-    uint64_t (*row_id)(hw_rows *rows);
-    void (*release)(hw_rows *rows); /* optional */
+    uint64_t (*row_id)(hw_rows *rows); /* fails through hw_sql_status */
+    void (*release)(hw_rows *rows);    /* optional */
 } hw_table;
 
 extern const hw_table hw_objects_table, hw_edges_table, hw_types_table, hw_roots_table, hw_threads_table,

@@ -25,7 +25,8 @@ static int run(const cli_invocation *invocation) {
 }
 
 static const cli_option OPTIONS[] = {
-    {"by", CLI_TEXT, "KEY", "constructor, kind, module, package, source, cost-centre, era or size", 0},
+    {"by", CLI_TEXT, "KEY",
+     "constructor, kind, closure-type, module, package, source, cost-centre, era or size", 0},
     {"under", CLI_TEXT, "WHAT", "count only what this retains", 0},
     {"all", CLI_FLAG, NULL, "count garbage too, where the runtime allows it", 0},
     {0},

@@ -32,8 +32,9 @@ static hw_error *ask(hw_target *target, const cli_invocation *invocation, void *
 }
 
 static hw_error *print(const void *answer, const hw_output *output) {
-    limits.failed = !((const hw_check *)answer)->passed;
-    return hw_print_check(answer, output);
+    hw_error *error = hw_print_check(answer, output);
+    limits.failed = !error && !((const hw_check *)answer)->passed;
+    return error;
 }
 
 static int run(const cli_invocation *invocation) {

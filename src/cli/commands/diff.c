@@ -3,12 +3,11 @@
 #include "heapwright/growth.h"
 
 hw_error *cli_portray(const cli_invocation *invocation, const char *name, hw_portrait **portrait) {
-    hw_options options = {.with_stacks = true};
-    cli_add_common_options(invocation, &options);
     hw_target *target = NULL;
-    hw_error *error = hw_open(name, &options, &target);
+    hw_error *error = cli_open(invocation, name, (hw_options){.with_stacks = true}, &target);
     if (!error)
         error = hw_ask_portrait(target, portrait);
+    cli_clear_progress();
     hw_close(target);
     return error;
 }
@@ -41,5 +40,6 @@ const cli_command cli_diff = {
     .summary = "Growth between two moments, by holder and by constructor.",
     .examples = "diff monday.snapshot tuesday.snapshot\ndiff before.snapshot 4242",
     .default_limit = 15,
+    .spans_time = true,
     .run = run,
 };

@@ -3,45 +3,39 @@
 
 #include <unistd.h>
 
-/* What `ask` needs beside the command line. */
-typedef struct visit {
-    cli_invocation invocation;
-    server *server;
-    hw_portrait *baseline;
-    bool *has_served;
-} visit;
+typedef struct announcement {
+    const char *url;
+    bool as_json;
+} announcement;
 
-static void announce(const void *context) {
-    const visit *self = context;
-    bool is_watched = isatty(STDERR_FILENO);
-    if (is_watched)
-        fputs("\r\033[K", stderr);
-    if (self->invocation.output.json)
-        printf("{\"schema\":1,\"url\":\"%s\"}\n", server_url(self->server));
-    else
-        puts(server_url(self->server));
-    fflush(stdout);
-    if (is_watched)
+static bool announce(const void *context) {
+    const announcement *self = context;
+    cli_clear_progress();
+    printf(self->as_json ? "{\"schema\":1,\"url\":\"%s\"}\n" : "%s\n", self->url);
+    if (fflush(stdout) || ferror(stdout))
+        return false;
+    if (isatty(STDERR_FILENO))
         fputs("Open that in a browser. Whoever has it can read the heap; Ctrl-C ends it.\n", stderr);
+    return true;
 }
 
-static hw_error *ask(hw_target *target, const cli_invocation *invocation, void **answer) {
-    const visit *self = (const visit *)invocation;
-    hw_page_options options = {
-        .with_values = true, .baseline = self->baseline, .limit = cli_limit(invocation)};
+static int serve(const cli_invocation *invocation, server *listener, hw_target *target,
+                 const hw_portrait *baseline) {
+    hw_page_options options = {.with_values = true,
+                               .baseline = baseline,
+                               .limit = cli_limit(invocation),
+                               .meanwhile = server_take_turn,
+                               .meanwhile_context = listener};
     hw_explorer *explorer = NULL;
     hw_error *error = hw_explorer_open(target, &options, &explorer);
-    if (!error && !server_run(self->server, explorer, announce, self)) {
-        cli_complain("cannot serve: %m");
-        *self->has_served = false;
-    }
+    if (error)
+        return cli_fail(error);
+    bool has_served = server_run(listener, explorer, announce,
+                                 &(announcement){server_url(listener), invocation->output.json});
+    if (!has_served)
+        cli_complain("cannot %s: %m", ferror(stdout) ? "write the address" : "serve");
     hw_explorer_close(explorer);
-    return error ? error : hw_ask_about(target, (hw_about **)answer);
-}
-
-static hw_error *print_nothing(const void *answer, const hw_output *output) {
-    (void)answer, (void)output;
-    return NULL;
+    return has_served ? cli_status_of(target) : CLI_UNREADABLE;
 }
 
 static int run(const cli_invocation *invocation) {
@@ -50,20 +44,28 @@ static int run(const cli_invocation *invocation) {
         cli_complain("--port takes a number up to 65535");
         return CLI_USAGE;
     }
+    const char *baseline_name = cli_text(invocation, "baseline");
+    if (baseline_name && cli_setting_of(invocation, "root")) {
+        cli_complain("--root does not go with --baseline: an address holds for one moment only");
+        return CLI_USAGE;
+    }
     /* First, so that no process is paused for a port that is taken. */
-    bool has_served = true;
-    visit self = {*invocation, server_open((uint16_t)port), NULL, &has_served};
-    if (!self.server) {
+    server *listener = server_open((uint16_t)port);
+    if (!listener) {
         cli_complain("cannot listen on port %.0f of 127.0.0.1: %m", port);
         return CLI_USAGE;
     }
-    const char *baseline = cli_text(invocation, "baseline");
-    hw_error *error = baseline ? cli_portray(invocation, baseline, &self.baseline) : NULL;
+    hw_portrait *baseline = NULL;
+    hw_target *target = NULL;
+    hw_error *error = baseline_name ? cli_portray(invocation, baseline_name, &baseline) : NULL;
     hw_options options = {.with_values = true, .with_stacks = true, .with_ledger = true};
-    int status = error ? cli_fail(error) : cli_answer(&self.invocation, options, ask, print_nothing);
-    hw_free(self.baseline);
-    server_close(self.server);
-    return has_served ? status : CLI_UNREADABLE;
+    if (!error)
+        error = cli_open(invocation, invocation->operands[0], options, &target);
+    int status = error ? cli_fail(error) : serve(invocation, listener, target, baseline);
+    hw_close(target);
+    hw_free(baseline);
+    server_close(listener);
+    return status;
 }
 
 static const cli_option OPTIONS[] = {

@@ -25,7 +25,7 @@ static const format FORMATS[] = {
 
 static const format *find_format(const char *name, const char *path) {
     for (const format *each = FORMATS; each < FORMATS + sizeof FORMATS / sizeof *FORMATS; each++)
-        if (name ? !strcmp(name, each->name) : !fnmatch(each->files, path, FNM_EXTMATCH))
+        if (name ? !strcmp(name, each->name) : !fnmatch(each->files, path, FNM_EXTMATCH | FNM_CASEFOLD))
             return each;
     if (name)
         cli_complain("--format takes pprof, folded, html or json, not '%s'", name);
@@ -58,7 +58,7 @@ static hw_profile_query query_of(const cli_invocation *invocation) {
                               .stop = &is_interrupted};
 }
 
-static int take(const cli_invocation *invocation, const format *chosen, FILE *file) {
+static int take(const cli_invocation *invocation, const format *chosen, cli_report *report) {
     hw_profile_query query = query_of(invocation);
     hw_options options = {0};
     cli_add_common_options(invocation, &options);
@@ -72,9 +72,11 @@ static int take(const cli_invocation *invocation, const format *chosen, FILE *fi
     hw_error *error = hw_take_profile(&query, &options, &wait_status, &profile);
     if (says_so)
         fputs("\r\033[K", stderr);
+    bool has_table = !chosen || report->stream != stdout;
     if (!error && chosen)
-        error = chosen->write(profile, file ? file : stdout);
-    if (!error && (file || !chosen))
+        error = chosen->write(profile, report->stream);
+    error = cli_end_report(report, error);
+    if (!error && has_table)
         error = hw_print_profile(profile, &invocation->output);
     hw_free(profile);
     int status = error ? cli_fail(error) : CLI_DONE;
@@ -91,17 +93,13 @@ static int run(const cli_invocation *invocation) {
     const format *chosen = path || name ? find_format(name, path) : NULL;
     if ((path || name) && !chosen)
         return CLI_USAGE;
-    if (!path && chosen && chosen->write == hw_write_pprof && isatty(STDOUT_FILENO)) {
+    if ((!path || cli_is_standard_output(path)) && chosen && chosen->write == hw_write_pprof &&
+        isatty(STDOUT_FILENO)) {
         cli_complain("pprof is binary; give -o FILE");
         return CLI_USAGE;
     }
-    FILE *file = path ? cli_create(path) : NULL;
-    if (path && !file)
-        return CLI_USAGE;
-    int status = take(invocation, chosen, file);
-    if (file)
-        fclose(file);
-    return status;
+    cli_report report;
+    return cli_begin_report(path, stdout, &report) ? take(invocation, chosen, &report) : CLI_USAGE;
 }
 
 static const cli_option OPTIONS[] = {
@@ -126,5 +124,6 @@ const cli_command cli_profile = {
     .options = OPTIONS,
     .default_limit = 20,
     .runs_command = true,
+    .spans_time = true,
     .run = run,
 };

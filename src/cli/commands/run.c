@@ -8,26 +8,27 @@ static int run(const cli_invocation *invocation) {
         cli_complain("usage: heapwright run [OPTIONS] -- COMMAND");
         return CLI_USAGE;
     }
-    const char *path = cli_text(invocation, "output");
-    FILE *file = path ? cli_create(path) : NULL;
-    if (path && !file)
+    cli_report report;
+    if (!cli_begin_report(cli_text(invocation, "output"), stderr, &report))
         return CLI_USAGE;
     hw_options options = {0};
     cli_add_common_options(invocation, &options);
     int wait_status;
-    hw_overview *peak;
+    hw_overview *peak = NULL;
     hw_error *error = hw_run(invocation->command_line, &options, cli_limit(invocation), &wait_status, &peak);
-    hw_output output = cli_output_to(invocation, file ? file : stderr);
-    if (!error && peak)
-        error = hw_print_overview(peak, &output);
-    else if (!error)
+    if (!error && !peak) {
+        hw_drop_file(report.file);
         cli_complain("no report: %s ended before any program with a supported runtime was seen",
                      invocation->command_line[0]);
-    int status = error ? cli_fail(error) : CLI_DONE;
+        return cli_end_as(wait_status);
+    }
+    hw_output output = cli_output_to(invocation, report.stream);
+    error = cli_end_report(&report, error ? error : hw_print_overview(peak, &output));
     hw_free(peak);
-    if (file)
-        fclose(file);
-    return wait_status == -1 ? status : cli_end_as(wait_status);
+    /* A program that cannot be read has still run well, but a report that is lost must not go unnoticed. */
+    bool is_lost = error && error->kind == HW_ERROR_RESOURCES;
+    int status = error ? cli_fail(error) : CLI_DONE;
+    return wait_status == -1 || (is_lost && !wait_status) ? status : cli_end_as(wait_status);
 }
 
 static const cli_option OPTIONS[] = {
@@ -45,5 +46,6 @@ const cli_command cli_run = {
     .options = OPTIONS,
     .default_limit = HW_ONE_SCREEN,
     .runs_command = true,
+    .spans_time = true,
     .run = run,
 };

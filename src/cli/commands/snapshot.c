@@ -22,7 +22,7 @@ static int run(const cli_invocation *given) {
     if (error)
         return cli_fail(error);
     if (cli_is_standard_output(query.path))
-        invocation.output.stream = stderr;
+        invocation.output = cli_output_to(given, stderr);
     return cli_answer(
         &invocation, (hw_options){.with_values = true, .with_stacks = true, .with_ledger = true}, ask, print);
 }

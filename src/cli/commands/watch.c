@@ -2,9 +2,13 @@
 
 #include "heapwright/growth.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static volatile sig_atomic_t interrupted;
 
@@ -40,8 +44,39 @@ static hw_error *show_sample(const cli_invocation *invocation, const hw_trends *
                            cli_limit(invocation), output);
 }
 
+/* A heap profile, which is valid after every sample. An older file gives way to the first. */
+typedef struct recording {
+    cli_report report;
+    FILE *grown; /* the file, once it has its name */
+} recording;
+
+static hw_error *append_sample(FILE *file, const hw_trends *trends) {
+    struct stat before;
+    bool is_measured = !fstat(fileno(file), &before);
+    hw_error *error = hw_print_profile_sample(trends, file);
+    __fpurge(file);
+    if (error && is_measured)
+        (void)!ftruncate(fileno(file), before.st_size);
+    return error;
+}
+
+static hw_error *record(recording *self, const hw_trends *trends) {
+    if (self->grown)
+        return append_sample(self->grown, trends);
+    FILE *stream = self->report.stream;
+    hw_error *error = stream ? hw_print_profile_sample(trends, stream) : NULL;
+    struct stat file;
+    if (error || !self->report.file || fstat(fileno(stream), &file) || !S_ISREG(file.st_mode))
+        return error;
+    /* With no descriptor to spare, the file appears at the end instead. */
+    int fd = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
+    if (fd >= 0 && !(self->grown = fdopen(fd, "a")))
+        close(fd);
+    return self->grown ? cli_end_report(&self->report, NULL) : NULL;
+}
+
 /* What has been seen is reported, however the watch ends. */
-static int follow(const cli_invocation *invocation, hw_watcher *watcher, FILE *profile) {
+static int follow(const cli_invocation *invocation, hw_watcher *watcher, recording *profile) {
     hw_trends *last = NULL, *next;
     hw_error *error = NULL;
     bool complete = true;
@@ -49,9 +84,11 @@ static int follow(const cli_invocation *invocation, hw_watcher *watcher, FILE *p
         hw_free(last);
         last = next;
         complete &= last->about.complete;
-        error = profile ? hw_print_profile_sample(last, profile) : NULL;
+        error = record(profile, last);
         error = error ? error : show_sample(invocation, last, HW_TRENDS_TABLE);
     }
+    if (last)
+        error = cli_end_report(&profile->report, error);
     hw_error *unprinted = last ? show_sample(invocation, last, HW_TRENDS_CONCLUSION) : NULL;
     hw_free(last);
     hw_error_free(error ? unprinted : NULL);
@@ -82,10 +119,18 @@ static int run(const cli_invocation *invocation) {
     hw_error *error = hw_watch(invocation->operands[0], &options, &query, &watcher);
     if (error)
         return cli_fail(error);
-    FILE *profile = path ? cli_create(path) : NULL;
-    int status = path && !profile ? CLI_USAGE : follow(invocation, watcher, profile);
-    if (profile)
-        fclose(profile);
+    /* The profile has standard output to itself. */
+    cli_invocation shown = *invocation;
+    if (path && cli_is_standard_output(path))
+        shown.output = cli_output_to(invocation, stderr);
+    recording profile = {0};
+    int status =
+        cli_begin_report(path, NULL, &profile.report) ? follow(&shown, watcher, &profile) : CLI_USAGE;
+    hw_drop_file(profile.report.file);
+    if (profile.grown && fclose(profile.grown) && status != CLI_UNREADABLE) {
+        cli_complain("cannot write %s: %m", path);
+        status = CLI_UNREADABLE;
+    }
     hw_watch_close(watcher);
     return status;
 }
@@ -110,5 +155,6 @@ const cli_command cli_watch = {
     .examples = "watch 4242\nwatch my-server --duration 10m -o server.hp\nwatch 4242 --snapshot-at 80%",
     .options = OPTIONS,
     .default_limit = 12,
+    .spans_time = true,
     .run = run,
 };

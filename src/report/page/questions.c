@@ -5,7 +5,7 @@
 #include "heapwright.h"
 #include "report/json.h"
 
-enum { PATHS = 8, STACK_LINES = 200, MEMBERS = 24, CLIQUE_LINES = 4, SQL_ROWS = 500, SQL_SECONDS = 20 };
+enum { PATHS = 8, STACK_LINES = 200, MEMBERS = 24, DEADLOCKS = 20, CLIQUE_LINES = 4, SQL_ROWS = 500 };
 enum { VALUE_DEPTH = 8, VALUE_WIDTH = 20, VALUE_PARTS = 200, VALUE_COLUMNS = 72, RAW_WIDTH = 64 };
 
 static void release_answer(void *variable) {
@@ -62,6 +62,7 @@ static hw_error *threads(const request *self) {
                                         .max_lines = what ? STACK_LINES : hw_min(limit, STACK_LINES),
                                         .clique_lines = what ? CLIQUE_LINES : 0}};
     HW_TRY(hw_ask_threads(self->explorer->target, &query, &answer));
+    answer->deadlock_count = hw_min(answer->deadlock_count, hw_min(limit, DEADLOCKS));
     return hw_print_threads(answer, &self->output);
 }
 
@@ -111,13 +112,16 @@ static hw_error *show(const request *self) {
     return hw_print_show(answer, &self->output);
 }
 
-/* Nothing else is answered meanwhile, so a statement has a time limit. */
 static hw_error *sql(const request *self) {
     hw_explorer *explorer = self->explorer;
     if (!explorer->sql)
         HW_TRY(hw_sql_open(explorer->target, explorer->objects, &explorer->sql));
     SCOPED_ANSWER hw_sql_rows *answer = NULL;
-    hw_sql_query query = {.text = self->question.what, .limit = SQL_ROWS, .seconds = SQL_SECONDS};
+    hw_sql_query query = {.text = self->question.what,
+                          .limit = SQL_ROWS,
+                          .seconds = HW_SQL_SECONDS,
+                          .meanwhile = explorer->options.meanwhile,
+                          .meanwhile_context = explorer->options.meanwhile_context};
     HW_TRY(hw_ask_query(explorer->sql, &query, &answer));
     return hw_print_query(answer, &self->output);
 }
