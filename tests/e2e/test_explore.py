@@ -1,13 +1,16 @@
 """The explorer: its server, its answers about single objects, and its page in a browser."""
 
 import collections
+import http.client
 import json
 import re
+import select
 import shutil
 import signal
 import socket
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 from tests.harness import build, product
 from tests.harness.browser import DOWN, ENTER, LEFT, RIGHT, Browser
@@ -18,6 +21,7 @@ from tests.harness.process import PATIENCE, Target
 # Debian's keeps no thread labels.
 TOOLCHAIN = build.SYSTEM_GHC if QUICK else "9.12.1"
 SESSIONS = 20_000
+ENDLESS = "SELECT count(*) FROM objects a, objects b"
 SECRET = "planted-secret"
 MARKUP = "</script><img src=x onerror=alert(1)><!--"
 PLAIN_NAME, MARKUP_NAME = b"ConstructorWhoseNameBecomesMarkup", b'</script><img src=x onerror="f()>'
@@ -60,10 +64,48 @@ class Server(Explored):
         wrong = prefix[:-2] + ("0" if prefix[-2] != "0" else "1") + "/"
         refusals = [request(path) for path in ("/", "/census", prefix[:-1], wrong, wrong + "census")]
         refusals += [request(prefix, Host=host) for host in ("site.invalid", "localhost.site.invalid", "")]
+        own = f"http://127.0.0.1:{self.explorer.port}"
+        self.assertEqual(request(prefix, Origin=own)[0], 200)
+        refusals += [request(prefix, Origin=origin) for origin in ("null", "http://site.invalid", own + "0")]
         for status, body in refusals:
             self.assertEqual(status, 403)
             self.assertNotIn(b"Explored", body)
         self.assertGreaterEqual(request(prefix, "POST")[0], 400)
+
+    def send(self, text):
+        connection = self.enterContext(socket.create_connection(("127.0.0.1", self.explorer.port), PATIENCE))
+        connection.sendall(text.encode())
+        return connection
+
+    def test_requests_are_bounded(self):
+        line, host = f"GET {self.explorer.prefix} HTTP/1.1\r\n", "Host: localhost\r\n"
+        for text in [line + "\r\n", line + host + "Content-Length: 9\r\n\r\n", "nonsense\r\n\r\n",
+                     line + host + "Filler: " + "x" * (1 << 17)]:
+            self.assertRegex(self.send(text).recv(12), rb"HTTP/1.[01] 4\d\d", text[:80])
+        self.send(line)
+        self.assertEqual(self.explorer.request(self.explorer.prefix)[0], 200)
+
+    def start_endless_statement(self):
+        request = f"GET {self.explorer.prefix}sql?what={quote(ENDLESS)} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        connection = self.send(request)
+        self.explorer.wait_for_work(0.05)
+        return connection
+
+    def test_a_statement_holds_nothing_up_and_can_be_stopped(self):
+        self.explorer = self.enterContext(Explorer(self.snapshot))
+        for question, what in [("stop", None), ("sql", "SELECT 1")]:
+            statement = self.start_endless_statement()
+            self.assertEqual(self.explorer.ask("matches", "Session")["count"], 2 * SESSIONS)
+            self.assertTrue(self.explorer.ask("retained")["rows"])
+            self.assertEqual(select.select([statement], [], [], 0)[0], [])
+            self.assertNotIn("error", self.explorer.ask(question, what))
+            reply = http.client.HTTPResponse(statement)
+            reply.begin()
+            self.assertIn("interrupted", json.load(reply)["error"])
+        self.start_endless_statement().close()
+        self.start_endless_statement().sendall(b"more")
+        self.explorer.process.send_signal(signal.SIGINT)
+        self.assertEqual(self.explorer.process.wait(PATIENCE), product.DONE)
 
     def test_it_listens_on_loopback_alone(self):
         sockets = [line.split() for name in ("tcp", "tcp6") if (table := Path("/proc/net", name)).exists()
@@ -229,11 +271,31 @@ class Page(Explored):
         self.browser.click(".tabs a", "SQL")
         for example in self.browser.texts("a.chip, a.table-name"):
             self.browser.click("a.chip, a.table-name", example)
-            self.assertTrue(self.browser.texts("tr.row"), example)
+            self.browser.wait_for("tr.row")
         self.browser.click(".tabs a", "SQL")
         self.browser.press("/SELECT count(*), 9007199254740993 FROM objects('Main.Session')")
         self.browser.click("button", "Run")
+        self.browser.wait_for("td")
         self.assertEqual(self.browser.texts("td"), [f"{2 * SESSIONS:,}", "9007199254740993"])
+
+    def check_a_statement_runs_on_behind_other_views(self):
+        self.visit(f"sql?run={quote(ENDLESS)}")
+        self.browser.click(".tabs a", "Objects")
+        self.browser.evaluate("history.back()")
+        self.browser.click("button", "Stop")
+        self.browser.wait_for(".failure", "interrupted")
+        self.visit("overview")
+
+    def check_going_back_finds_a_view_as_it_was_left(self):
+        self.visit("type?what=Sesion")
+        self.browser.click(".failure a", "Main.Session")
+        self.browser.click(".twisty")
+        self.browser.wait_for(".branch .branch .row")
+        self.browser.evaluate("scrollTo(0, 50)")
+        self.browser.press("1")
+        self.browser.evaluate("history.back()")
+        self.browser.wait_for("[aria-expanded=true]")
+        self.assertEqual(self.browser.evaluate("scrollY"), 50)
 
     def check_markup_stays_text(self):
         self.visit("threads")

@@ -79,8 +79,12 @@ class Query(QueriedCase):
         shared = self.one("SELECT address FROM objects ORDER BY referrers DESC LIMIT 1")
         twice = self.one("SELECT target FROM objects('Twice') JOIN edges ON source = address AND slot = 1")
         statements = [
+            # These come before any index has been built.
+            "SELECT type, count(*) FROM objects GROUP BY type",
+            "SELECT address, type, name, kind, bytes FROM objects",
             "SELECT type, count(*), sum(bytes) FROM objects GROUP BY type",
             "SELECT kind, count(*) FROM objects GROUP BY kind",
+            "SELECT address, name FROM objects WHERE name = 'Main.Order' OR kind = 'CONSTR' ORDER BY 1",
             "SELECT name, max(retained) FROM objects WHERE name LIKE 'main.%' GROUP BY name",
             "SELECT DISTINCT name FROM objects WHERE kind = 'CONSTR' ORDER BY name",
             "SELECT DISTINCT name FROM objects ORDER BY name DESC",
@@ -174,6 +178,8 @@ class Query(QueriedCase):
                             "--max-time", "50ms")
         self.assert_refused("outgrown memory", "query", self.heap, endless.format("zeroblob(1000000)"),
                             "--max-memory", "50MB")
+        self.assert_refused("outgrown memory", "query", self.heap, "--max-memory", "50MB",
+                            endless.format("length(group_concat(printf('%1000d', i)))"))
 
     def test_mistakes_are_found_before_the_target_is_opened(self):
         self.assert_refused("tables are objects", "query", "no-such-target", "SELECT * FROM object",
