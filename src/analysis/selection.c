@@ -52,8 +52,11 @@ static hw_error *select_address(hw_target *target, const char *what, uint64_t ad
 
 static hw_error *select_threads(hw_target *target, const char *id_or_label, hw_selection *selection) {
     HW_SCOPED_ARRAY hw_u64s addresses = {0};
-    if (target->runtime->ops->find_threads)
-        HW_TRY(target->runtime->ops->find_threads(target->runtime, id_or_label, &addresses));
+    if (!target->runtime->ops->find_threads)
+        return hw_fail(HW_ERROR_UNSUPPORTED,
+                       "%s threads are not objects in the heap; name a procedure, or try `threads --locals`",
+                       target->runtime->ops->title);
+    HW_TRY(target->runtime->ops->find_threads(target->runtime, id_or_label, &addresses));
     HW_EACH(address, &addresses) {
         uint64_t place = hw_heap_place(&target->heap, *address);
         if (is_object(target, place))

@@ -101,7 +101,7 @@ static hw_error *write_file(hw_target *target, const hw_export_query *query, con
     hw_error *error = chosen->write(target, query, stream);
     fclose(stream);
     if (!to->error)
-        return error ? error : hw_sink_commit(&to->sink);
+        return error;
     hw_error_free(error);
     return HW_TAKE(to->error);
 }
@@ -121,7 +121,15 @@ hw_error *hw_export(hw_target *target, const hw_export_query *query, hw_exported
                             .bytes = to.sink.size,
                             .with_values = query->with_values};
     hw_describe_target(target, &arena, &exported.about);
-    return hw_finish_answer(&arena, &exported, sizeof exported, (void *)out);
+    /* First, since only this says whether memory ran out while things were named. */
+    hw_exported *answer;
+    HW_TRY(hw_finish_answer(&arena, &exported, sizeof exported, (void *)&answer));
+    hw_error *error = hw_sink_commit(&to.sink);
+    if (error)
+        hw_free(answer);
+    else
+        *out = answer;
+    return error;
 }
 
 hw_error *hw_print_exported(const hw_exported *exported, const hw_output *output) {
