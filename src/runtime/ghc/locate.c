@@ -150,18 +150,20 @@ hw_error *hw_ghc_find_capabilities(ghc_runtime *ghc) {
     return not_started(ghc, "capabilities");
 }
 
-/* A nursery block names the youngest generation, each generation names the next, and the oldest itself. */
-static hw_error *find_generations(ghc_runtime *ghc) {
-    uint64_t nursery = ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_NURSERY);
-    uint64_t youngest = ghc_word(ghc, ghc_word(ghc, nursery) + GHC_BD_GENERATION);
-    uint64_t size = ghc_word(ghc, youngest + GHC_GEN_TO) - youngest;
+/* Each generation names the next, and the oldest itself. */
+static bool take_generations(ghc_runtime *ghc, uint64_t youngest) {
+    uint8_t bytes[GHC_GEN_TO + GHC_WORD];
+    if (!is_c_data(ghc, youngest) || !hw_image_read(ghc->base.image, youngest, bytes, sizeof bytes))
+        return false;
+    uint64_t size = hw_load64(bytes + GHC_GEN_TO) - youngest, threads = hw_load64(bytes + GHC_GEN_THREADS);
     uint64_t threaded_size =
         ghc->debugging ? GHC_GEN_THREADED_DEBUG_SIZE : ghc->release->threaded_generation_size;
     if (!size)
         size = ghc->threaded ? threaded_size : GHC_GEN_UNTHREADED_SIZE;
-    if (!is_c_data(ghc, youngest) || size > GHC_GEN_MAX_SIZE ||
-        (size == GHC_GEN_UNTHREADED_SIZE) == ghc->threaded)
-        return not_started(ghc, "generations");
+    if (size < GHC_GEN_UNTHREADED_SIZE || size > GHC_GEN_MAX_SIZE ||
+        (size == GHC_GEN_UNTHREADED_SIZE) == ghc->threaded ||
+        (!hw_range_has(ghc->heap, threads) && !hw_module_at(ghc->base.image, threads)))
+        return false;
     for (uint64_t count = 1, at = youngest; count <= GHC_MAX_GENERATIONS; count++, at += size) {
         if ((uint32_t)ghc_word(ghc, at + GHC_GEN_NUMBER) != count - 1)
             break;
@@ -169,8 +171,21 @@ static hw_error *find_generations(ghc_runtime *ghc) {
             ghc->generations = youngest;
             ghc->generation_size = size;
             ghc->generation_count = count;
-            return NULL;
+            return true;
         }
+    }
+    return false;
+}
+
+/* A nursery's first block names the youngest generation, unless a collection is shrinking the nursery and has
+ * just freed that block. */
+static hw_error *find_generations(ghc_runtime *ghc, const hw_u64s *words) {
+    uint64_t nursery = ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_NURSERY);
+    if (take_generations(ghc, ghc_word(ghc, ghc_word(ghc, nursery) + GHC_BD_GENERATION)))
+        return NULL;
+    HW_EACH(word, words) {
+        if (take_generations(ghc, *word))
+            return NULL;
     }
     return not_started(ghc, "generations");
 }
@@ -246,7 +261,7 @@ hw_error *hw_ghc_locate(ghc_runtime *ghc) {
         return not_started(ghc, "capabilities");
     HW_TRY(consult(ghc, ghc->globals.start, ghc->globals.end - ghc->globals.start));
     if (!ghc->generations)
-        HW_TRY(find_generations(ghc));
+        HW_TRY(find_generations(ghc, &words));
     HW_TRY(consult(ghc, ghc->generations, ghc->generation_count * ghc->generation_size));
     return find_stable_pointers(ghc, &words);
 }
