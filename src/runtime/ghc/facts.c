@@ -46,6 +46,11 @@ ghc_collector hw_ghc_collector(const ghc_runtime *ghc) {
     return (ghc_collector){old_generation_factor(flags), !strcmp(collector_name(ghc, flags), "copying")};
 }
 
+bool hw_ghc_may_be_nonmoving(const ghc_runtime *ghc) {
+    uint8_t flags[FLAGS_SIZE];
+    return !find_flags(ghc, flags) || flags[ghc->release->flags_generations + GHC_FLAG_NONMOVING];
+}
+
 static hw_error *add_setting(hw_facts *facts, const char *name, const char *value) {
     return HW_APPEND(&facts->settings, (hw_setting){name, value});
 }

@@ -130,6 +130,7 @@ hw_error *hw_ghc_add_weak_pointer(ghc_runtime *ghc, uint64_t weak);
 hw_error *hw_ghc_recover_running(ghc_runtime *ghc);
 
 /* facts.c */
+bool hw_ghc_may_be_nonmoving(const ghc_runtime *ghc);
 hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
 hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
 

@@ -29,7 +29,7 @@ static const char *string_in_page(const hw_image *image, const hw_segment *code,
     return NULL;
 }
 
-const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
+HW_INLINE const char *loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
     if (at < code->start || at + 7 > code->end)
         return NULL;
     if (hw_cpu_of(image) == &hw_aarch64)
@@ -40,6 +40,10 @@ const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, 
     if ((bytes[0] & 0xfb) == 0x48 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 5)
         return hw_image_string(image, at + 7 + (uint64_t)(int64_t)(int32_t)hw_load32(bytes + 3), MAX_VALUE);
     return NULL;
+}
+
+const char *hw_ghc_loaded_string(const hw_image *image, const hw_segment *code, uint64_t at) {
+    return loaded_string(image, code, at);
 }
 
 static bool is_version(const char *text) {
@@ -53,8 +57,8 @@ static bool is_way(const char *text) {
 static const char *value_in(const hw_image *image, const hw_segment *code, hw_range part, const char *key,
                             bool (*is_value)(const char *)) {
     for (uint64_t at = hw_max(part.start, code->start); at < hw_min(part.end, code->end); at++) {
-        const char *text = hw_ghc_loaded_string(image, code, at);
-        if (!text || strcmp(text, key) != 0)
+        const char *text = loaded_string(image, code, at);
+        if (!text || *text != *key || strcmp(text, key) != 0)
             continue;
         for (uint64_t distance = 1; distance <= NEAR; distance++)
             if ((text = hw_ghc_loaded_string(image, code, at - distance)) && is_value(text))

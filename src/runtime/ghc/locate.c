@@ -100,9 +100,12 @@ static hw_error *find_capabilities_in(ghc_runtime *ghc, hw_range globals, const 
         if (!is_c_data(ghc, *word))
             continue;
         uint64_t first = ghc_word(ghc, *word);
-        uint64_t array =
-            is_c_data(ghc, first) ? *word : globals.start + (uint64_t)(word - words->at) * GHC_WORD;
-        uint32_t count = is_capability(ghc, array == *word ? first : *word, 0);
+        bool is_array = is_code(ghc, first); /* a capability begins with an info pointer */
+        uint64_t array = is_array ? globals.start + (uint64_t)(word - words->at) * GHC_WORD : *word;
+        first = is_array ? *word : first;
+        /* Each look at a running process is a system call, and no capability ever moves. */
+        uint32_t count =
+            ghc->capabilities.count ? first == ghc->capabilities.at[0] : is_capability(ghc, first, 0);
         while (count && count < MAX_CAPABILITIES &&
                is_capability(ghc, ghc_word(ghc, array + count * GHC_WORD), count))
             count++;

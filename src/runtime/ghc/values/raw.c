@@ -302,8 +302,12 @@ static uint64_t measure(const ghc_closure *closure, hw_type *type, hw_scan *scan
     uint32_t header = (uint32_t)ghc->extra_header + GHC_PAYLOAD;
     if (closure->info.type == GHC_THUNK_STATIC || closure->info.type == GHC_IND_STATIC)
         return ghc->extra_header + CAF_SIZE;
-    if (closure->info.type == GHC_FUN_STATIC || hw_ghc_is_nullary(closure)) {
-        type->shape = (hw_shape){header + closure->pointers * GHC_WORD, header, closure->pointers};
+    /* Describing a constructor would match its name against every container's. */
+    if (closure->info.type == GHC_FUN_STATIC || ghc_is_constructor(closure->info.type)) {
+        uint32_t words =
+            closure->info.type == GHC_FUN_STATIC || hw_ghc_is_nullary(closure) ? 0 : closure->words;
+        uint64_t size = header + ((uint64_t)closure->pointers + words) * GHC_WORD;
+        type->shape = (hw_shape){size <= UINT32_MAX ? (uint32_t)size : 0, header, closure->pointers};
         return type->shape.size;
     }
     if (!hw_ghc_describe(&ghc->base, type))
