@@ -14,6 +14,8 @@ static bool opens_a_target(const cli_command *command) { return strcmp(command->
 static bool applies(const cli_option *option, const cli_command *command) {
     if (!strcmp(option->name, "generate"))
         return command == &cli_overview;
+    if (!strcmp(option->name, "root") && command->spans_time)
+        return false;
     if (!strcmp(option->name, "limit"))
         return strcmp(command->name, "snapshot") != 0;
     return opens_a_target(command) || !strcmp(option->name, "json") || !strcmp(option->name, "help");

@@ -1,11 +1,13 @@
 """The Haskell binding, whose own test suite compares it with ghc-heap."""
 
+import re
 import shutil
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
+from tests.e2e import manual
 from tests.harness import binding, product
 from tests.harness.case import QUICK, Case, for_each
 
@@ -64,10 +66,9 @@ class Binding(Case):
     @unittest.skipUnless(shutil.which("cabal"), "cabal is absent")
     def test_builds_offline_and_works_in_ghci(self):
         shutil.copytree(binding.PACKAGE, self.folder, dirs_exist_ok=True)
-        # With no repository listed, cabal has nowhere to go.
-        (self.folder / "config").touch()
-        cabal = ["cabal", "--config-file=config", "-v1"]
-        self.assertIn("spec: PASS", self.output(*cabal, "test", "--offline", "-O0", "--ghc-options=-Werror"))
+        for line in re.findall(r"(?m)^cabal .*", manual.PAGES["haskell"].read_text()):
+            said = self.output(*line.split(), "-O0", "--ghc-options=-Werror")
+        self.assertIn("spec: PASS", said)
         database = next(self.folder.glob("dist-newstyle/packagedb/*"))
         lines = self.output("ghci", "-v0", "-ignore-dot-ghci", "-package-db", database, "-package",
                             "heapwright", input=SESSION).splitlines()
