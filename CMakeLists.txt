@@ -22,6 +22,10 @@ if(HW_SANITIZE)
   add_compile_options(-fsanitize=${HW_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HW_SANITIZE})
 endif()
+if(HW_SANITIZE MATCHES fuzzer)
+  # Clang objects to NULL + 0, the end of an empty array. Tracing comparisons would slow every scan severalfold.
+  add_compile_options(-fno-sanitize=pointer-overflow -fno-sanitize-coverage=trace-cmp,indirect-calls)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
