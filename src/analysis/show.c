@@ -10,7 +10,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-enum { CHARACTERS_PER_ELEMENT = 10 };
+enum { CHARACTERS_PER_ELEMENT = 10, VALUES_PER_STEP = 4096 };
 
 typedef struct finder {
     hw_target *target;
@@ -140,12 +140,15 @@ hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **o
     HW_SCOPED_ARENA hw_arena arena = {0};
     HW_SCOPED(release_finder) finder found = {.target = target, .reader.heap = &target->heap};
     hw_show show = {.what = hw_arena_escaped(&arena, query->what, strlen(query->what)), .mode = query->mode};
+    HW_TRY(hw_begin_step(&target->work, "finding the matches"));
     HW_TRY(find_matches(&found, query, &arena, &show));
 
     hw_bounds bounds = hw_show_bounds(query);
     hw_shown_value *values = HW_NEW(&arena, hw_shown_value, found.addresses.count);
     show.values = values;
     for (; values && show.value_count < found.addresses.count; show.value_count++) {
+        if (!(show.value_count % VALUES_PER_STEP))
+            HW_TRY(hw_begin_step(&target->work, "reading values"));
         uint64_t address = found.addresses.at[show.value_count];
         hw_written written = {0};
         if (query->mode == HW_SHOW_VALUES)

@@ -73,6 +73,10 @@ class Running(MercuryCase):
         handler = ("pred exception.builtin_catch/3-0 (nondet)", None)
         self.assertEqual(calls(self.launch(mode="caught").pid), [*CALLS[:2], handler, *CALLS[2:]])
 
+    def test_an_initialiser_is_not_taken_for_the_runtimes_frame(self):
+        target = self.launch(mode="initialiser")
+        self.assertEqual(calls(target.pid), [*CALLS, ("pred p.start/0-0 (det)", None)])
+
     @for_each({"shared collector": "-lgc", "linked collector": "-l:libgc.a"})
     def test_mutables_and_other_contexts_are_roots(self, collector):
         answer = product.ask("retained", self.launch(mode="elsewhere", collector=collector).pid)

@@ -92,6 +92,8 @@ CODE(shallow_i1)
 CODE(search_entry)
 CODE(search_i1)
 CODE(search_i2)
+CODE(start_entry)
+CODE(start_i1)
 CODE(catch_entry)
 CODE(catch_i1)
 CODE(wait_entry)
@@ -128,6 +130,10 @@ static const word PROCEDURES[][12] = {
     PROCEDURE(search_entry, SLOTS, NONDET, 0, "p", "search", 1, TRACE(ALL_EVENTS, 0)),
     PROCEDURE(wait_entry, SLOTS, DET, 0, "p", "wait", 0, TRACE(ALL_EVENTS, 0)),
     PROCEDURE(unify_entry, SLOTS, SEMIDET, W("zoo"), "p", "__Unify__", 0, TRACE(NO_EVENTS, 0))};
+
+/* An initialiser, whose frame is as large as the one that the runtime puts below main. */
+static const word START[12] = PROCEDURE(start_entry, 4, DET, 0, "p", "start", 0, 0);
+static const word START_LABEL[4] = {W(START)};
 
 /* As exception.m writes it by hand: with no slot count, and no variables. */
 static const word CATCH[12] = {W(catch_entry), W(-1),          0xffff | NONDET << 16, 0,
@@ -168,6 +174,7 @@ KEEP void register_labels(void) {
     insert_label(NULL, search_i1, LABELS[SEARCH]);
     insert_label(NULL, search_i2, LABELS[5]);
     insert_label(NULL, unify_i1, LABELS[UNIFY]);
+    insert_label(NULL, start_i1, START_LABEL);
     insert_label(NULL, catch_i1, CATCH_LABEL);
     insert_label("do_fail", do_fail, NULL);
     insert_label(NULL, wait_i1, LABELS[WAIT]);
@@ -256,7 +263,8 @@ int main(int count, char **arguments) {
     word *first = push_nondet(bottom, bottom, maxfr, 0);
     calls = 0;
 
-    push_det(MAIN_SLOTS, bottom);
+    sp[-3] = W(bottom);
+    push_det(MAIN_SLOTS, strcmp(mode, "initialiser") ? bottom : start_i1);
     word list = sp[-68] = strings(atol(arguments[2]));
     word animals = sp[-3] = zoo();
     sp[-4] = 42;

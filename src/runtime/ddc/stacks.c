@@ -26,8 +26,6 @@ static void name_frame(hw_runtime *runtime, const hw_frame *frame, hw_arena *are
 static void add_detail(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_frame_detail *detail) {
     (void)runtime;
     const ddc_frame *entry = frame->cursor;
-    if (!entry)
-        return;
     detail->address = entry->entry;
     detail->note = hw_arena_format(arena, "%" PRIu64 " slots, map 0x%" PRIx64, entry->slot_count, entry->map);
 }
@@ -35,7 +33,7 @@ static void add_detail(hw_runtime *runtime, const hw_frame *frame, hw_arena *are
 /* Most slots are null, and those are left out. */
 static hw_error *list_slots(hw_runtime *runtime, const hw_frame *frame, hw_arena *arena, hw_slots *slots) {
     const ddc_frame *entry = frame->cursor;
-    for (uint64_t slot = 0; entry && slot < entry->slot_count; slot++) {
+    for (uint64_t slot = 0; slot < entry->slot_count; slot++) {
         uint64_t word = ddc_word(ddc_of(runtime), entry->slots + slot * DDC_WORD);
         if (word)
             HW_TRY(HW_APPEND(

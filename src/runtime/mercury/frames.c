@@ -94,7 +94,13 @@ static bool fail(const char **broken, const char *why) {
     return false;
 }
 
-static bool pop_det(const mercury_runtime *mercury, mercury_position *position, const char **broken) {
+/* The runtime calls main above a frame of its own, but initialisers on an empty stack, where the first frame
+ * may be of just that size. */
+static bool is_at_bottom(mercury_runtime *mercury, uint64_t words, uint64_t ip) {
+    return !words || (words == MR_FIRST_DET_WORDS && !hw_mercury_site_at(mercury, ip).label);
+}
+
+static bool pop_det(mercury_runtime *mercury, mercury_position *position, const char **broken) {
     const mercury_procedure *procedure = position->site.procedure;
     const mercury_zone *zone = hw_mercury_zone(&mercury->det, position->sp);
     if (!zone || !procedure->return_slot)
@@ -102,7 +108,7 @@ static bool pop_det(const mercury_runtime *mercury, mercury_position *position, 
     position->ip = mercury_word(mercury, hw_mercury_slot_address(position, procedure->return_slot));
     position->sp -= procedure->slots * MR_WORD;
     uint64_t words = (position->sp - zone->base) / MR_WORD;
-    if (!zone->number && words == MR_FIRST_DET_WORDS)
+    if (!zone->number && is_at_bottom(mercury, words, position->ip))
         return mercury_is_code(mercury->base.image, position->ip)
                    ? false
                    : fail(broken, "the bottom frame is damaged");
@@ -115,7 +121,7 @@ static bool pop_det(const mercury_runtime *mercury, mercury_position *position, 
     return true;
 }
 
-static bool pop_nondet(const mercury_runtime *mercury, mercury_position *position, const char **broken) {
+static bool pop_nondet(mercury_runtime *mercury, mercury_position *position, const char **broken) {
     uint64_t frame = position->curfr;
     position->ip = hw_mercury_fixed(mercury, frame, MR_SUCCIP);
     position->curfr = hw_mercury_fixed(mercury, frame, MR_SUCCFR);
