@@ -46,6 +46,9 @@ data Marker
   | InWeakValue !Marker
   | InChainedWeakValue !Marker
   | InFinalizer !Marker
+  | InStaticKey !Marker
+  | UnderStaticKey !Marker
+  | BehindStaticKey !Marker
   | InThunk !Marker
   | InSelector !Marker
   | InFunction !Marker
@@ -219,10 +222,14 @@ weakPointers = do
   _ <- mkWeak second third Nothing
   _ <- marker InChainedWeakValue >>= \held -> mkWeak third held Nothing
   _ <- mkWeak first second Nothing
+  -- A static key never dies, so its weak pointer holds it, and the CAFs that it refers to.
+  mapM_ evaluate (opaque [keyCaf, cafOfKey])
+  _ <- marker UnderStaticKey >>= \held -> mkWeak keyCaf held Nothing
+  _ <- mkWeak staticKey () Nothing
   value <- marker InWeakValue
   void $ marker InFinalizer >>= \held -> mkWeak first value (Just (use held))
 
-liveCaf, indirectCaf, doomedCaf, deadCaf :: Marker
+liveCaf, indirectCaf, doomedCaf, deadCaf, keyCaf, cafOfKey :: Marker
 liveCaf = unsafePerformIO (marker InCaf)
 {-# NOINLINE liveCaf #-}
 indirectCaf = unsafePerformIO (marker BehindStaticData)
@@ -231,6 +238,14 @@ doomedCaf = unsafePerformIO (marker DoomedCaf)
 {-# NOINLINE doomedCaf #-}
 deadCaf = unsafePerformIO (marker DeadCaf)
 {-# NOINLINE deadCaf #-}
+keyCaf = unsafePerformIO (marker InStaticKey)
+{-# NOINLINE keyCaf #-}
+cafOfKey = unsafePerformIO (marker BehindStaticKey)
+{-# NOINLINE cafOfKey #-}
+
+staticKey :: Maybe Marker
+staticKey = Just cafOfKey
+{-# NOINLINE staticKey #-}
 
 staticData :: [Maybe (IO ())]
 staticData = [Nothing, Just (use indirectCaf >> say "never run")]

@@ -53,11 +53,14 @@ static hw_error *add_threads(lister *lists, uint64_t first) {
     return NULL;
 }
 
-/* The key holds the weak pointer, its value and its finalizer. A static key never dies. */
+/* The key holds the weak pointer, its value and its finalizer. A static key, even a CAF, never dies, so there
+ * it is the weak pointer that holds the key. */
 hw_error *hw_ghc_add_weak_pointer(ghc_runtime *ghc, uint64_t weak) {
-    uint64_t key = hw_ghc_resolve(ghc, ghc_field(ghc, weak, GHC_WEAK_KEY));
-    uint64_t held[] = {weak, ghc_field(ghc, weak, GHC_WEAK_VALUE), ghc_field(ghc, weak, GHC_WEAK_FINALIZER)};
+    uint64_t key = ghc_follow(ghc, ghc_field(ghc, weak, GHC_WEAK_KEY));
+    key = hw_range_has(ghc->heap, key) ? hw_ghc_resolve(ghc, key) : key;
     uint64_t holder = hw_range_has(ghc->heap, key) ? key : 0;
+    uint64_t held[] = {weak, ghc_field(ghc, weak, GHC_WEAK_VALUE), ghc_field(ghc, weak, GHC_WEAK_FINALIZER),
+                       key};
     for (size_t i = 0; i < HW_COUNT(held); i++)
         if (ghc_follow(ghc, held[i]) != holder)
             HW_TRY(add_root(ghc, (hw_root){.address = held[i], .holder = holder, .kind = HW_ROOT_WEAK}));
