@@ -5,10 +5,12 @@
 #include "analysis/rules.h"
 
 #define CLASSIFIED HW_ROOTED
-enum { RECENT_STEPS = 2048, LOOKAHEAD = 24 };
+enum { RECENT_STEP_BITS = 11, LOOKAHEAD = 24 };
 
 typedef struct tally {
     uint64_t objects, irregular_bytes;
+    uint64_t deepest; /* a depth_key */
+
     uint32_t example;
     bool is_irregular;
 } tally;
@@ -16,12 +18,11 @@ typedef struct tally {
 /* From a parent's cohort and a child's label to the child's cohort. */
 typedef struct step {
     uint64_t from;
-    uint32_t cohort; /* with CLASSIFIED; 0 in an empty entry */
+    uint32_t cohort; /* with CLASSIFIED */
 } step;
 
 typedef struct classifier {
-    hw_reader reader;
-    step recent[RECENT_STEPS];
+    _Alignas(64) step recent[1 << RECENT_STEP_BITS]; /* all ones where empty */
     hw_map known;
     HW_ARRAY(tally) tallies; /* by cohort */
     hw_u32s climbed;
@@ -35,9 +36,7 @@ typedef struct pass {
     classifier *workers;
 } pass;
 
-HW_INLINE step *recent_step(classifier *self, uint64_t from) {
-    return &self->recent[(from * 0x9e3779b97f4a7c15 >> 32) % RECENT_STEPS];
-}
+HW_INLINE size_t step_index(uint64_t from) { return from * 0x9e3779b97f4a7c15 >> (64 - RECENT_STEP_BITS); }
 
 /* 0 if memory has run out. */
 static uint32_t classify_slowly(pass *state, classifier *self, uint32_t parent, uint64_t from) {
@@ -56,7 +55,7 @@ static uint32_t classify_slowly(pass *state, classifier *self, uint32_t parent, 
             return 0;
     }
     if (is_step)
-        *recent_step(self, from) = (step){from, (uint32_t)known};
+        self->recent[step_index(from)] = (step){from, (uint32_t)known};
     return (uint32_t)known;
 }
 
@@ -66,7 +65,7 @@ typedef struct arrays {
     uint32_t *labels, *depths;
 } arrays;
 
-HW_INLINE uint32_t load_label(const arrays *tree, uint32_t object) {
+HW_INLINE uint32_t load_label(const arrays *tree, uint64_t object) {
     return __atomic_load_n(&tree->labels[object], __ATOMIC_ACQUIRE);
 }
 
@@ -76,20 +75,24 @@ HW_INLINE uint32_t cohort_above(const arrays *tree, uint32_t parent) {
                                             : UINT32_MAX - (parent == HW_MANY_ROOTS);
 }
 
+HW_INLINE void settle(const arrays *tree, uint64_t object, uint32_t parent, uint32_t cohort) {
+    if (tree->depths && !(parent & HW_ROOTED))
+        __atomic_store_n(&tree->depths[object], __atomic_load_n(&tree->depths[parent], __ATOMIC_RELAXED) + 1,
+                         __ATOMIC_RELAXED);
+    __atomic_store_n(&tree->labels[object], cohort, __ATOMIC_RELEASE);
+}
+
 HW_INLINE uint32_t classify(pass *state, classifier *self, const arrays *tree, uint32_t object,
                             uint32_t above) {
     uint32_t label = load_label(tree, object), parent = tree->parents[object];
     if (label & CLASSIFIED)
         return label;
     uint64_t from = (uint64_t)above << 32 | label;
-    const step *recent = recent_step(self, from);
+    const step *recent = &self->recent[step_index(from)];
     uint32_t cohort =
         HW_LIKELY(recent->from == from) ? recent->cohort : classify_slowly(state, self, parent, from);
-    if (tree->depths && !(parent & HW_ROOTED))
-        __atomic_store_n(&tree->depths[object], __atomic_load_n(&tree->depths[parent], __ATOMIC_RELAXED) + 1,
-                         __ATOMIC_RELAXED);
     if (HW_LIKELY(cohort))
-        __atomic_store_n(&tree->labels[object], cohort, __ATOMIC_RELEASE);
+        settle(tree, object, parent, cohort);
     return cohort;
 }
 
@@ -122,43 +125,93 @@ static hw_error *catch_up(pass *state, classifier *self) {
     return error;
 }
 
-/* `word` moves on through the bitmap from one call to the next. */
-static uint64_t irregular_size(classifier *self, const hw_tree *tree, uint32_t object, uint64_t *word) {
-    while (*word + 1 < hw_heap_words(tree->marks) && tree->before[*word + 1] <= object)
-        ++*word;
-    uint64_t place = *word * 64 + hw_bit_select(tree->marks->marked + *word, tree->before + *word, 1, object);
-    return hw_read_object(&self->reader, place) ? self->reader.scan.size : 0;
+/* Goes on to the first object that needs a call. */
+HW_OUTLINE uint32_t classify_quickly(const classifier *self, arrays tree, uint32_t from, uint32_t end) {
+    uint64_t object = from;
+    for (; object < end; object++) {
+        /* The labels follow the parents, so this stays within the tree. */
+        uint64_t soon = __atomic_load_n(&tree.parents[object + LOOKAHEAD], __ATOMIC_RELAXED);
+        __builtin_prefetch((const void *)((uintptr_t)tree.labels + soon * sizeof(uint32_t)));
+        uint32_t parent = tree.parents[object], label = load_label(&tree, object);
+        if (label & CLASSIFIED)
+            continue;
+        uint64_t key = (uint64_t)cohort_above(&tree, parent) << 32 | label;
+        const step *recent = &self->recent[step_index(key)];
+        if (HW_UNLIKELY(recent->from != key))
+            break;
+        settle(&tree, object, parent, recent->cohort);
+    }
+    return (uint32_t)object;
 }
 
-static hw_error *classify_chunk(void *context, size_t chunk, unsigned worker) {
-    pass *state = context;
-    classifier *self = &state->workers[worker];
-    const hw_tree *whole = state->groups->tree;
-    const arrays tree = {whole->parents, whole->labels, state->depths};
-    uint32_t object, end;
-    uint64_t word = hw_tree_chunk(whole, chunk, &object).next_word;
-    for (hw_tree_chunk(whole, chunk + 1, &end); object < end; object++) {
-        if (end - object > LOOKAHEAD)
-            __builtin_prefetch(
-                (const void *)((uintptr_t)tree.labels + tree.parents[object + LOOKAHEAD] * sizeof(uint32_t)));
-        uint32_t cohort = cohort_above(&tree, tree.parents[object]);
-        if (HW_UNLIKELY(!(cohort & CLASSIFIED)))
-            cohort = classify_ancestors(state, self, tree, object);
-        if (HW_UNLIKELY(!cohort || !(cohort = classify(state, self, &tree, object, cohort))))
+static hw_error *classify_chunk(pass *state, classifier *self, uint32_t object, uint32_t end) {
+    const arrays tree = {state->groups->tree->parents, state->groups->tree->labels, state->depths};
+    for (; (object = classify_quickly(self, tree, object, end)) < end; object++) {
+        uint32_t above = cohort_above(&tree, tree.parents[object]);
+        if (!(above & CLASSIFIED))
+            above = classify_ancestors(state, self, tree, object);
+        if (!above || !classify(state, self, &tree, object, above))
             return HW_NO_MEMORY;
-        cohort &= ~CLASSIFIED;
-        if (HW_UNLIKELY(cohort >= self->tallies.count))
-            HW_TRY(catch_up(state, self));
-        tally *count = &self->tallies.at[cohort];
+    }
+    return NULL;
+}
+
+/* Another thread may be writing the same cohort again. */
+HW_INLINE tally *tally_of(tally *tallies, const uint32_t *label) {
+    return &tallies[__atomic_load_n(label, __ATOMIC_RELAXED) & ~CLASSIFIED];
+}
+
+/* Gives whether any object is irregular. */
+static bool count_objects(classifier *self, const uint32_t *labels, uint32_t object, uint32_t end) {
+    tally *tallies = self->tallies.at;
+    bool has_irregular = false;
+    for (; object < end; object++) {
+        tally *count = tally_of(tallies, &labels[object]);
         if (HW_UNLIKELY(!count->objects++))
             count->example = object;
-        if (HW_UNLIKELY(count->is_irregular))
-            count->irregular_bytes += irregular_size(self, whole, object, &word);
+        has_irregular |= count->is_irregular;
     }
-    return self->reader.out_of_memory ? HW_NO_MEMORY : NULL;
+    return has_irregular;
 }
 
-static void add_tallies(hw_groups *groups, const classifier *worker) {
+static void measure_irregular(classifier *self, hw_chunk chunk, const uint32_t *labels) {
+    for (uint64_t place, size; hw_bit_next(&chunk.places, &place); labels++) {
+        tally *count = tally_of(self->tallies.at, labels);
+        if (count->is_irregular && hw_read_type(chunk.reader, place, &size))
+            count->irregular_bytes += size;
+    }
+}
+
+/* Greatest for the first of the deepest objects. */
+HW_INLINE uint64_t depth_key(const uint32_t *depths, uint32_t object) {
+    return (uint64_t)__atomic_load_n(&depths[object], __ATOMIC_RELAXED) << 32 | ~object;
+}
+
+static void find_deepest(classifier *self, const uint32_t *labels, const uint32_t *depths, uint32_t object,
+                         uint32_t end) {
+    for (tally *tallies = self->tallies.at; object < end; object++) {
+        tally *count = tally_of(tallies, &labels[object]);
+        count->deepest = hw_max(count->deepest, depth_key(depths, object));
+    }
+}
+
+static hw_error *group_chunk(void *context, hw_chunk chunk) {
+    pass *state = context;
+    classifier *self = &state->workers[chunk.worker];
+    const hw_tree *tree = state->groups->tree;
+    uint32_t first, end;
+    hw_tree_chunk(tree, chunk.index, &first);
+    hw_tree_chunk(tree, chunk.index + 1, &end);
+    HW_TRY(classify_chunk(state, self, first, end));
+    HW_TRY(catch_up(state, self));
+    if (count_objects(self, tree->labels, first, end))
+        measure_irregular(self, chunk, tree->labels + first);
+    if (state->depths)
+        find_deepest(self, tree->labels, state->depths, first, end);
+    return NULL;
+}
+
+static void add_tallies(hw_groups *groups, const uint32_t *depths, const classifier *worker) {
     for (size_t id = 0; id < worker->tallies.count; id++) {
         const tally *count = &worker->tallies.at[id];
         hw_cohort *cohort = &groups->cohorts.at[id];
@@ -169,7 +222,10 @@ static void add_tallies(hw_groups *groups, const classifier *worker) {
             continue;
         hw_amount_add(&cohort->amount, amount);
         hw_amount_add(&group->own, amount);
-        cohort->example = (uint32_t)hw_min(cohort->example, count->example);
+        if (!depths)
+            cohort->example = (uint32_t)hw_min(cohort->example, count->example);
+        else if (cohort->example == HW_NONE || count->deepest > depth_key(depths, cohort->example))
+            cohort->example = ~(uint32_t)count->deepest;
         group->entries += type->is_entry ? count->objects : 0;
         group->heads += cohort->is_head ? count->objects : 0;
         if (cohort->is_head && count->example < group->example) {
@@ -208,20 +264,14 @@ static hw_error *run_pass(pass *state) {
     if (!workers)
         return HW_NO_MEMORY;
     state->workers = memset(workers, 0, jobs * sizeof *workers);
-    hw_error *error = NULL;
-    for (classifier *worker = workers; !error && worker < workers + jobs; worker++) {
-        worker->reader.heap = &groups->target->heap;
-        worker->reader.scan.wants_size_only = true;
-        error = hw_reader_reset(&worker->reader);
-    }
+    for (classifier *worker = workers; worker < workers + jobs; worker++)
+        memset(worker->recent, 0xff, sizeof worker->recent);
     pthread_mutex_init(&state->lock, NULL);
     groups->is_labelled = true;
-    if (!error)
-        error = hw_parallel(jobs, hw_tree_chunks(groups->tree), classify_chunk, state);
+    hw_error *error = hw_visit_chunks(groups->tree->marks, group_chunk, state);
     pthread_mutex_destroy(&state->lock);
     for (classifier *worker = workers; worker < workers + jobs; worker++) {
-        add_tallies(groups, worker);
-        hw_reader_release(&worker->reader);
+        add_tallies(groups, state->depths, worker);
         hw_map_clear(&worker->known);
         free(worker->tallies.at);
         free(worker->climbed.at);

@@ -26,7 +26,7 @@ typedef struct hw_group {
 typedef struct hw_cohort {
     uint32_t group, label;
     bool is_head, is_contents;
-    uint32_t example;
+    uint32_t example; /* its first object; if depths are asked for, its deepest */
     hw_amount amount;
 } hw_cohort;
 

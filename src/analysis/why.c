@@ -267,8 +267,6 @@ hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *a
     HW_TRY(hw_group_objects(target, tree, &(hw_grouping){.selection = &selection, .depths = depths.bytes},
                             &groups));
 
-    if (depths.bytes)
-        hw_find_deepest(&groups, depths.bytes);
     return hw_build_paths(&groups, (hw_ancestry){.depths = depths.bytes}, query, arena, why);
 }
 

@@ -21,6 +21,13 @@ HW_INLINE bool hw_bit_claim(uint64_t *bits, uint64_t bit) {
     return !hw_bit(bits, bit) && !(__atomic_fetch_or(&bits[bit / 64], mask, __ATOMIC_RELAXED) & mask);
 }
 
+static inline uint64_t hw_bits_count(const uint64_t *bits, uint64_t words) {
+    uint64_t total = 0;
+    for (uint64_t word = 0; word < words; word++)
+        total += (uint64_t)__builtin_popcountll(bits[word]);
+    return total;
+}
+
 /* Fills `before` with the number of set bits ahead of each word, and returns the total. */
 static inline uint64_t hw_bits_index(const uint64_t *bits, uint64_t words, uint32_t *before) {
     uint64_t total = 0;

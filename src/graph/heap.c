@@ -173,11 +173,15 @@ hw_cached_type *hw_read_object(hw_reader *reader, uint64_t place) {
 
     hw_scan *scan = &reader->scan;
     scan->spans.count = scan->static_references.count = 0;
-    scan->size = type->shape.size;
-    if (scan->size > room)
+    hw_body body = {type->shape.size, type->shape.pointer_count};
+    if (type->shape.tail && room < type->shape.pointers_at)
+        return NULL;
+    if (type->shape.tail)
+        body = hw_tailed_body(&type->shape, space->bytes + offset);
+    if ((scan->size = body.size) > room)
         return NULL;
     if (scan->size)
-        hw_scan_pointers(scan, space->bytes + offset + type->shape.pointers_at, type->shape.pointer_count, 0);
+        hw_scan_pointers(scan, space->bytes + offset + type->shape.pointers_at, body.pointer_count, 0);
     bool sound = scan->size || runtime->ops->scan(runtime, space->start + offset, type->type, scan);
     reader->out_of_memory |= scan->out_of_memory;
     return sound ? type : NULL;

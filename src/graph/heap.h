@@ -53,6 +53,9 @@ uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer);
 const hw_space *hw_heap_space(const hw_heap *heap, uint64_t place);
 uint64_t hw_heap_address(const hw_heap *heap, uint64_t place);
 
+/* For a hot loop that makes no calls. As a function of its own, it has all the registers. */
+#define HW_OUTLINE static __attribute__((noinline))
+
 /* What a hot loop keeps in registers. */
 typedef struct hw_lens {
     const hw_heap *heap;
@@ -69,12 +72,12 @@ HW_INLINE uint64_t hw_lens_place(const hw_lens *lens, bool direct, uint64_t poin
     return direct ? (pointer - lens->start) / 8 : hw_heap_place(lens->heap, pointer);
 }
 
-/* A quick type is a regular one of at most this many words. */
+/* A quick object is a regular one of at most this many words, or has a tail of at most as many pointers. */
 enum { HW_QUICK_WORDS = 64 };
 
 /* One thread's copy of a type, with its own tally. It fills a cache line. */
 typedef struct hw_cached_type {
-    _Alignas(64) uint64_t quick_key; /* the key of a quick type; else one whose search ends elsewhere */
+    _Alignas(64) uint64_t quick_key; /* the key of a regular quick type; else one that is sought elsewhere */
     uint64_t key;                    /* 0 in an empty entry */
     hw_shape shape;
     uint32_t id;
@@ -112,45 +115,59 @@ HW_INLINE size_t hw_cache_index(uint64_t key, size_t mask) { return key / 8 & ma
 typedef struct hw_quick_reader {
     hw_cached_type *cache;
     size_t mask;
-    uint64_t places; /* below this, a quick object cannot overrun the heap */
+    const uint8_t *bytes;
+    uint64_t places; /* below this, a quick object cannot overrun the heap; 0 unless that is direct */
 } hw_quick_reader;
 
 HW_INLINE hw_quick_reader hw_quick_reader_of(const hw_reader *reader) {
-    return (hw_quick_reader){reader->cache, reader->mask, reader->heap->heap_places - HW_QUICK_WORDS};
+    const hw_heap *heap = reader->heap;
+    return (hw_quick_reader){reader->cache, reader->mask, heap->spaces.at->bytes,
+                             heap->direct ? heap->heap_places - HW_QUICK_WORDS : 0};
 }
 
-/* In a direct heap, gives the type of a quick object if it has been met before; else NULL. */
+typedef struct hw_quick_object {
+    hw_cached_type *type; /* NULL if the object needs hw_read_object */
+    uint64_t pointer_count;
+    uint64_t tailed_size; /* 0 for a regular object */
+} hw_quick_object;
+
+/* Decodes a quick object whose type has been met before, and makes no call. */
+HW_INLINE hw_quick_object hw_read_quick_object(const hw_quick_reader *reader, uint64_t place) {
+    if (HW_UNLIKELY(place >= reader->places))
+        return (hw_quick_object){0};
+    uint64_t key = hw_load64(reader->bytes + place * 8);
+    hw_cached_type *type = &reader->cache[hw_cache_index(key, reader->mask)];
+    while (HW_UNLIKELY(type->quick_key != key)) {
+        if (type->key == key && type->shape.tail) {
+            hw_body body = hw_tailed_body(&type->shape, reader->bytes + place * 8);
+            bool is_quick = body.pointer_count <= HW_QUICK_WORDS && body.size / 8 <= reader->places - place;
+            return is_quick ? (hw_quick_object){type, body.pointer_count, body.size} : (hw_quick_object){0};
+        }
+        if (type->key == key || !type->key)
+            return (hw_quick_object){0};
+        type = type == &reader->cache[reader->mask] ? reader->cache : type + 1;
+    }
+    return (hw_quick_object){type, type->shape.pointer_count, 0};
+}
+
 HW_INLINE hw_cached_type *hw_read_quickly(const hw_quick_reader *reader, const hw_lens *lens,
                                           uint64_t place) {
-    if (HW_UNLIKELY(place >= reader->places))
-        return NULL;
-    uint64_t key = hw_load64(lens->bytes + place * 8);
-    for (size_t index = hw_cache_index(key, reader->mask);; index = (index + 1) & reader->mask) {
-        hw_cached_type *type = &reader->cache[index];
-        if (HW_LIKELY(type->quick_key == key))
-            return type;
-        if (type->key == key || !type->key)
-            return NULL;
-    }
-}
-
-/* The same, for a loop that is not hot enough to keep a quick reader. */
-HW_INLINE hw_cached_type *hw_read_regular(const hw_reader *reader, const hw_lens *lens, uint64_t place) {
-    hw_quick_reader quick = hw_quick_reader_of(reader);
-    return hw_read_quickly(&quick, lens, place);
+    (void)lens;
+    hw_quick_object object = hw_read_quick_object(reader, place);
+    return object.tailed_size ? NULL : object.type;
 }
 
 /* Any object's type and size, by the quickest way; NULL and 0 if there is none. The scan is left undefined.
  */
 HW_INLINE const hw_cached_type *hw_read_type(hw_reader *reader, uint64_t place, uint64_t *size) {
-    hw_lens lens = hw_lens_of(reader->heap);
-    const hw_cached_type *type = reader->heap->direct ? hw_read_regular(reader, &lens, place) : NULL;
-    if (HW_LIKELY(type)) {
-        *size = type->shape.size;
-        return type;
+    hw_quick_reader quick = hw_quick_reader_of(reader);
+    hw_quick_object object = hw_read_quick_object(&quick, place);
+    if (HW_LIKELY(object.type)) {
+        *size = object.type->shape.size + object.tailed_size;
+        return object.type;
     }
     reader->scan.wants_size_only = true;
-    type = hw_read_object(reader, place);
+    const hw_cached_type *type = hw_read_object(reader, place);
     reader->scan.wants_size_only = false;
     *size = type ? reader->scan.size : 0;
     return type;

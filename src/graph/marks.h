@@ -19,6 +19,7 @@ typedef struct hw_marks {
     hw_heap *heap;
     uint64_t *marked; /* a bit for each place */
     uint64_t *shared; /* for each place in the heap: set if more than one pointer leads there */
+    uint64_t repeats; /* at least the pointers that led to an object which another had reached */
     HW_ARRAY(hw_amount) by_type;
     hw_amount total, guessed;
 

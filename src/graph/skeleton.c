@@ -4,163 +4,198 @@
 
 #include "graph/flow.h"
 
+enum { WORDS_PER_TASK = 1024, LOOKAHEAD = 32 };
+
+/* The way up from a node that is not shared. */
+typedef struct chain {
+    uint32_t above; /* the index of the node that it hangs from */
+    uint32_t length;
+} chain;
+
 typedef struct skeleton {
     hw_sweep *sweep;
-    uint32_t *parents;
+    hw_work *work;
+    uint32_t *parents; /* while a shared object's is sought, this holds the offset of its record */
     uint64_t words;    /* in a bitmap of objects */
     uint32_t *before;  /* the nodes ahead of each word of that */
     uint32_t *offsets; /* of each node's record; at first, its degree */
-    uint32_t *above;   /* for each node: 1 + the index of the node that its chain hangs from, or 0 */
+    chain *chains;
     hw_flow flow;
     hw_tree_kind kind;
 } skeleton;
 
-static uint32_t index_of(const skeleton *self, uint32_t object) {
+/* Visits the set bits of a word of a bitmap. */
+#define EACH_OBJECT(object, word, bits)                                                                      \
+    for (uint64_t rest = (bits), object;                                                                     \
+         rest && ((object) = (word)*64 + (uint64_t)__builtin_ctzll(rest), true); rest &= rest - 1)
+
+HW_INLINE uint32_t index_of(const skeleton *self, uint64_t object) {
     return hw_bit_rank(self->sweep->nodes, self->before, object);
 }
 
-static hw_bit_cursor all_nodes(const skeleton *self) {
-    return hw_bits_between(self->sweep->nodes, 0, self->words);
+HW_INLINE uint64_t unshared_nodes(const skeleton *self, uint64_t word) {
+    return self->sweep->nodes[word] & ~self->sweep->shared[word];
+}
+
+HW_INLINE uint64_t unsolved_nodes(const skeleton *self, uint64_t word) {
+    return self->sweep->shared[word] & ~self->sweep->rooted[word];
 }
 
 /* Climbs from each node. Where a climb meets an earlier one, there is a fork. */
 static void add_forks(const skeleton *self, uint64_t *climbed) {
     uint64_t *nodes = self->sweep->nodes;
-    hw_bit_cursor each = all_nodes(self);
-    for (uint64_t object; hw_bit_next(&each, &object);) {
-        uint32_t ancestor = self->parents[object];
-        if (ancestor & HW_ROOTED || hw_bit(climbed, object))
-            continue;
-        for (; !hw_bit(nodes, ancestor) && !hw_bit(climbed, ancestor); ancestor = self->parents[ancestor])
-            hw_bit_set(climbed, ancestor);
-        hw_bit_set(nodes, ancestor);
+    for (uint64_t word = 0; word < self->words; word++) {
+        EACH_OBJECT(object, word, unshared_nodes(self, word)) {
+            uint32_t ancestor = self->parents[object];
+            if (hw_bit(climbed, object))
+                continue;
+            for (; !hw_bit(nodes, ancestor) && !hw_bit(climbed, ancestor); ancestor = self->parents[ancestor])
+                hw_bit_set(climbed, ancestor);
+            hw_bit_set(nodes, ancestor);
+        }
     }
-}
-
-static uint32_t node_above(const skeleton *self, uint32_t object, uint32_t *length) {
-    for (*length = 1; !hw_bit(self->sweep->nodes, object = self->parents[object]); ++*length)
-        continue;
-    return object;
 }
 
 static hw_error *count_edges(void *context, size_t chunk, unsigned worker) {
     (void)worker;
     const skeleton *self = context;
-    uint32_t source = 0;
-    HW_EACH(entry, &self->sweep->edges[chunk]) {
-        if (*entry & HW_EDGE_SOURCE)
-            source = index_of(self, *entry & ~HW_EDGE_SOURCE);
-        else
-            self->offsets[source]++;
+    const hw_edge_list edges = self->sweep->edges[chunk];
+    for (const uint32_t *run = edges.at; run != edges.end; run = hw_next_run(run))
+        self->offsets[index_of(self, *run)] += run[1];
+    return NULL;
+}
+
+static void find_chains(const skeleton *self) {
+    chain *next = self->chains;
+    for (uint64_t word = 0; word < self->words; word++) {
+        EACH_OBJECT(object, word, unshared_nodes(self, word)) {
+            uint32_t above = self->parents[object], length = 1;
+            for (; !hw_bit(self->sweep->nodes, above); length++)
+                above = self->parents[above];
+            *next = (chain){index_of(self, above), length};
+            self->offsets[next++->above]++;
+        }
+    }
+}
+
+static hw_error *place_records(skeleton *self, uint64_t rooted) {
+    uint64_t size = HW_FLOW_HEADER + rooted;
+    for (uint32_t *offset = self->offsets, *end = offset + self->flow.nodes - 1; offset < end; offset++) {
+        uint64_t degree = *offset;
+        *offset = (uint32_t)size;
+        size += HW_FLOW_HEADER + degree;
+    }
+    self->flow.size = (uint32_t)size;
+    if (size >= UINT32_MAX)
+        return hw_fail(HW_ERROR_RESOURCES,
+                       "the heap's shared objects and the pointers to them are past the limit of 2^32");
+    return NULL;
+}
+
+static hw_error *name_records(void *context, size_t task, unsigned worker) {
+    (void)worker;
+    const skeleton self = *(const skeleton *)context;
+    for (uint64_t word = task * WORDS_PER_TASK; word < hw_min(self.words, (task + 1) * WORDS_PER_TASK);
+         word++) {
+        const uint32_t *offset = &self.offsets[self.before[word]];
+        const uint64_t unsolved = unsolved_nodes(&self, word);
+        EACH_OBJECT(object, word, self.sweep->nodes[word]) {
+            self.flow.words[*offset + HW_FLOW_NAME] = (uint32_t)object;
+            if (unsolved >> object % 64 & 1)
+                self.parents[object] = *offset;
+            offset++;
+        }
     }
     return NULL;
 }
 
-/* Gives the root's degree. */
-static uint32_t count_chains(const skeleton *self) {
-    uint32_t rooted = 0, index = 0, length;
-    hw_bit_cursor each = all_nodes(self);
-    for (uint64_t object; hw_bit_next(&each, &object); index++) {
-        if (self->parents[object] & HW_ROOTED) {
-            rooted += self->parents[object] != HW_MANY_ROOTS;
-            continue;
-        }
-        uint32_t above = index_of(self, node_above(self, (uint32_t)object, &length));
-        self->above[index] = above + 1;
-        self->offsets[above]++;
+static hw_error *fill_edges(void *context, size_t chunk, unsigned worker) {
+    (void)worker;
+    const skeleton self = *(const skeleton *)context;
+    const hw_edge_list edges = self.sweep->edges[chunk];
+    const uint32_t *ahead = edges.at;
+    for (const uint32_t *run = edges.at; run != edges.end; run = hw_next_run(run)) {
+        uint32_t *record = &self.flow.words[self.offsets[index_of(&self, *run)]];
+        uint32_t *successors = record + HW_FLOW_HEADER + record[HW_FLOW_DEGREE], count = run[1];
+        record[HW_FLOW_DEGREE] += count;
+        /* Sources and counts get fetched too, which is quicker than telling them apart. */
+        for (ahead = ahead < run ? run : ahead; ahead != edges.end && ahead - run < LOOKAHEAD; ahead++)
+            __builtin_prefetch(&self.parents[*ahead]);
+        for (uint32_t i = 0; i < count; i++)
+            successors[i] = self.parents[run[2 + i]];
     }
-    return rooted;
+    return NULL;
 }
 
 static void add_successor(uint32_t *words, uint32_t node, uint32_t successor) {
     words[node + HW_FLOW_HEADER + words[node + HW_FLOW_DEGREE]++] = successor;
 }
 
-static hw_error *fill_edges(void *context, size_t chunk, unsigned worker) {
-    (void)worker;
-    const skeleton *self = context;
-    hw_u32s *edges = &self->sweep->edges[chunk];
-    /* Two loops, so that the misses of the second overlap. */
-    HW_EACH(entry, edges) { *entry = (*entry & HW_EDGE_SOURCE) | index_of(self, *entry & ~HW_EDGE_SOURCE); }
-    uint32_t source = 0;
-    HW_EACH(entry, edges) {
-        if (edges->at + edges->count - entry > 32)
-            __builtin_prefetch(&self->offsets[entry[32] & ~HW_EDGE_SOURCE]);
-        if (*entry & HW_EDGE_SOURCE)
-            source = self->offsets[*entry & ~HW_EDGE_SOURCE];
-        else
-            add_successor(self->flow.words, source, self->offsets[*entry]);
-    }
-    free(edges->at);
-    *edges = (hw_u32s){0};
-    return NULL;
-}
-
 static void fill_chains(const skeleton *self) {
-    uint32_t *words = self->flow.words, index = 0;
-    hw_bit_cursor each = all_nodes(self);
-    for (uint64_t object; hw_bit_next(&each, &object); index++) {
-        uint32_t node = self->offsets[index];
-        words[node + HW_FLOW_NAME] = (uint32_t)object;
-        if (self->above[index]) {
-            add_successor(words, self->offsets[self->above[index] - 1], node);
-            if (self->kind == HW_SHORTEST_PATHS)
-                node_above(self, (uint32_t)object, &words[node + HW_FLOW_ANSWER]);
-        } else if (self->parents[object] != HW_MANY_ROOTS) {
-            add_successor(words, 0, node);
+    uint32_t *words = self->flow.words;
+    const chain *next = self->chains;
+    for (uint64_t word = 0; word < self->words; word++) {
+        EACH_OBJECT(object, word, self->sweep->rooted[word]) {
+            add_successor(words, 0, self->offsets[index_of(self, object)]);
+        }
+        EACH_OBJECT(object, word, unshared_nodes(self, word)) {
+            uint32_t node = self->offsets[index_of(self, object)];
+            add_successor(words, self->offsets[next->above], node);
+            words[node + HW_FLOW_ANSWER] = self->kind == HW_SHORTEST_PATHS ? next->length : 0;
+            next++;
         }
     }
 }
 
-static hw_error *build_flow(skeleton *self, hw_work *work, hw_region *storage) {
+static hw_error *for_words(skeleton *self, hw_task *task) {
+    return hw_parallel(self->work->jobs, self->words / WORDS_PER_TASK + 1, task, self);
+}
+
+static hw_error *build_flow(skeleton *self, hw_region *storage) {
     size_t chunks = hw_tree_chunks(self->sweep->tree);
-    uint32_t count = self->flow.nodes - 1;
+    uint64_t count = self->flow.nodes - 1, chains = count - hw_bits_count(self->sweep->shared, self->words);
     HW_SCOPED_REGION hw_region arrays = {0};
-    HW_TRY(hw_region_allocate(work, 2 * (uint64_t)count * sizeof(uint32_t), &arrays));
+    HW_TRY(hw_region_allocate(self->work, count * sizeof(uint32_t) + chains * sizeof(chain), &arrays));
     self->offsets = arrays.bytes;
-    self->above = self->offsets + count;
-    HW_TRY(hw_parallel(work->jobs, chunks, count_edges, self));
-    uint64_t size = HW_FLOW_HEADER + (uint64_t)count_chains(self);
-    for (uint32_t index = 0; index < count; index++) {
-        uint32_t degree = self->offsets[index];
-        self->offsets[index] = (uint32_t)size;
-        size += HW_FLOW_HEADER + (uint64_t)degree;
-    }
-    if (size >= UINT32_MAX)
-        return hw_fail(HW_ERROR_RESOURCES,
-                       "the heap's shared objects and the pointers to them are past the limit of 2^32");
-    HW_TRY(hw_region_allocate(work, size * sizeof(uint32_t), storage));
+    self->chains = (chain *)(self->offsets + count);
+    HW_TRY(hw_parallel(self->work->jobs, chunks, count_edges, self));
+    find_chains(self);
+    HW_TRY(place_records(self, hw_bits_count(self->sweep->rooted, self->words)));
+    HW_TRY(hw_region_allocate(self->work, (uint64_t)self->flow.size * sizeof(uint32_t), storage));
     self->flow.words = storage->bytes;
-    self->flow.size = (uint32_t)size;
-    HW_TRY(hw_parallel(work->jobs, chunks, fill_edges, self));
+    HW_TRY(for_words(self, name_records));
+    HW_TRY(hw_parallel(self->work->jobs, chunks, fill_edges, self));
+    hw_region_release(&self->sweep->edge_storage);
     fill_chains(self);
     return NULL;
 }
 
-static void take_answers(const skeleton *self) {
-    const uint32_t *words = self->flow.words;
-    for (uint32_t node = hw_flow_next(&self->flow, 0); node < self->flow.size;
-         node = hw_flow_next(&self->flow, node)) {
-        uint32_t *parent = &self->parents[words[node + HW_FLOW_NAME]], answer = words[node + HW_FLOW_ANSWER];
-        if (*parent == HW_MANY_ROOTS && answer)
-            *parent = words[answer + HW_FLOW_NAME];
+static hw_error *take_answers(void *context, size_t task, unsigned worker) {
+    (void)worker;
+    const skeleton self = *(const skeleton *)context;
+    for (uint64_t word = task * WORDS_PER_TASK; word < hw_min(self.words, (task + 1) * WORDS_PER_TASK);
+         word++) {
+        EACH_OBJECT(object, word, unsolved_nodes(&self, word)) {
+            uint32_t answer = self.flow.words[self.parents[object] + HW_FLOW_ANSWER];
+            self.parents[object] = answer ? self.flow.words[answer + HW_FLOW_NAME] : HW_MANY_ROOTS;
+        }
     }
+    return NULL;
 }
 
 hw_error *hw_solve_skeleton(hw_sweep *sweep, hw_tree_kind kind) {
-    hw_work *work = sweep->tree->marks->heap->work;
     skeleton self = {.sweep = sweep,
+                     .work = sweep->tree->marks->heap->work,
                      .parents = sweep->tree->parents,
                      .words = hw_bit_words(sweep->tree->count),
                      .kind = kind};
     HW_SCOPED_REGION hw_region scratch = {0}, storage = {0};
-    HW_TRY(hw_region_allocate(work, self.words * sizeof(uint64_t), &scratch));
+    HW_TRY(hw_region_allocate(self.work, self.words * sizeof(uint64_t), &scratch));
     add_forks(&self, scratch.bytes);
     self.before = scratch.bytes;
     self.flow.nodes = 1 + (uint32_t)hw_bits_index(sweep->nodes, self.words, self.before);
-    HW_TRY(build_flow(&self, work, &storage));
-    HW_TRY(kind == HW_DOMINATORS ? hw_flow_dominators(&self.flow, work)
-                                 : hw_flow_shortest_paths(&self.flow, work));
-    take_answers(&self);
-    return NULL;
+    HW_TRY(build_flow(&self, &storage));
+    HW_TRY(kind == HW_DOMINATORS ? hw_flow_dominators(&self.flow, self.work)
+                                 : hw_flow_shortest_paths(&self.flow, self.work));
+    return for_words(&self, take_answers);
 }

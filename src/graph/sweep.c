@@ -3,216 +3,248 @@
  * misses of a batch overlap. */
 #include "graph/sweep.h"
 
-#include "base/headroom.h"
+enum { BATCH = 256 };
 
-#define HEADROOM_STEP (32 * HW_MIB)
-enum { BATCH = 128 };
-
+/* A target's place, or later its number; and the source's number above the slot. */
 typedef struct edge {
-    uint64_t place;
-    uint32_t source, slot;
+    uint64_t target, origin;
 } edge;
 
 typedef struct sweeper {
-    hw_reader reader;
-    const hw_sweep *sweep;
-    hw_u32s shared_edges; /* of the current chunk */
-    uint32_t last_source;
-    edge batch[BATCH + HW_QUICK_WORDS];
+    _Alignas(64) hw_u32s shared_edges; /* of the current chunk */
+    size_t last_run;                   /* where the latest of their runs starts */
+    edge batch[BATCH + HW_QUICK_WORDS], *end;
 } sweeper;
 
 typedef struct sweeping {
+    hw_sweep *sweep;
     sweeper *workers;
     uint64_t edge_bytes;
 } sweeping;
 
 /* The parent's thread writes a label's slot, and the object's own thread its type. */
-HW_INLINE void set_slot(uint32_t *labels, uint32_t object, uint32_t slot) {
-    *(uint8_t *)&labels[object] = (uint8_t)slot;
+HW_INLINE void set_slot(uint32_t *labels, uint64_t object, uint8_t slot) {
+    *(uint8_t *)&labels[object] = slot;
 }
-HW_INLINE void set_type(uint32_t *labels, uint32_t object, uint32_t type) {
-    memcpy((uint8_t *)&labels[object] + 1, &type, 3);
+HW_INLINE void set_type(uint32_t *label, uint32_t type) { memcpy((uint8_t *)label + 1, &type, 3); }
+
+/* Sets rising bits of a map whose words other threads may share, with one locked write for each word. */
+typedef struct bit_writer {
+    uint64_t *bits, word, pending;
+} bit_writer;
+
+HW_INLINE void flush_bits(bit_writer *writer) {
+    if (writer->pending)
+        __atomic_fetch_or(&writer->bits[writer->word], writer->pending, __ATOMIC_RELAXED);
+    writer->pending = 0;
 }
 
-static void add_shared_edge(sweeper *self, uint32_t source, uint32_t target) {
-    hw_u32s *edges = &self->shared_edges;
-    if (target == source || hw_bit(self->sweep->rooted, target))
-        return;
-    if (source != self->last_source) {
-        edges->at[edges->count++] = HW_EDGE_SOURCE | (self->last_source = source);
-        hw_bit_claim(self->sweep->nodes, source);
+HW_INLINE void write_bit(bit_writer *writer, uint64_t bit) {
+    if (bit / 64 != writer->word)
+        flush_bits(writer);
+    writer->word = bit / 64;
+    writer->pending |= hw_bit_mask(bit);
+}
+
+static void list_shared_edges(sweeper *self, const uint64_t *rooted, const edge *edges, const edge *end) {
+    uint32_t *list = self->shared_edges.at, *next = list + self->shared_edges.count,
+             *run = list + self->last_run;
+    uint32_t last_source = next == list ? UINT32_MAX : *run;
+    for (; edges < end; edges++) {
+        uint32_t source = (uint32_t)(edges->origin >> 32);
+        if (edges->target == source || hw_bit(rooted, edges->target))
+            continue;
+        if (source != last_source) {
+            run = next;
+            *next++ = last_source = source;
+            *next++ = 0;
+        }
+        *next++ = (uint32_t)edges->target;
+        run[1] = (uint32_t)(next - run - 2);
     }
-    edges->at[edges->count++] = target;
+    self->last_run = (size_t)(run - list);
+    self->shared_edges.count = (size_t)(next - list);
 }
 
-/* Gives the emptied batch. */
-static edge *resolve(sweeper *self, const edge *end) {
-    const hw_tree tree = *self->sweep->tree;
+HW_OUTLINE hw_error *resolve(const hw_sweep *sweep, sweeper *self) {
+    const hw_tree tree = *sweep->tree;
     const uint64_t *marked = tree.marks->marked, *shared = tree.marks->shared;
     edge *deferred = self->batch;
-    for (const edge *each = self->batch; each < end; each++) {
-        uint64_t word = marked[each->place / 64], bit = hw_bit_mask(each->place);
-        uint32_t target = tree.before[each->place / 64] + (uint32_t)__builtin_popcountll(word & (bit - 1));
-        if (HW_UNLIKELY(!(word & bit)))
+    for (const edge *each = self->batch, *end = self->end; each < end; each++) {
+        uint64_t word = each->target / 64, bit = each->target % 64, origin = each->origin;
+        /* The target's own bit goes to the top. */
+        uint64_t up_to = marked[word] << (63 - bit);
+        uint64_t target = tree.before[word] + (uint64_t)__builtin_popcountll(up_to) - 1;
+        if (HW_UNLIKELY(!(up_to >> 63)))
             continue;
-        if (shared[each->place / 64] & bit) {
-            __builtin_prefetch(&self->sweep->rooted[target / 64]);
-            *deferred++ = (edge){target, each->source, 0};
+        if (HW_UNLIKELY(shared[word] >> bit & 1)) {
+            *deferred++ = (edge){target, origin};
         } else {
-            tree.parents[target] = each->source;
-            set_slot(tree.labels, target, each->slot);
+            tree.parents[target] = (uint32_t)(origin >> 32);
+            set_slot(tree.labels, target, (uint8_t)origin);
         }
     }
-    self->reader.out_of_memory |= !HW_RESERVE(&self->shared_edges, 2 * HW_COUNT(self->batch));
-    for (const edge *each = self->batch; each < deferred && !self->reader.out_of_memory; each++)
-        add_shared_edge(self, each->source, (uint32_t)each->place);
-    return self->batch;
+    self->end = self->batch;
+    if (!HW_RESERVE(&self->shared_edges, 3 * HW_COUNT(self->batch)))
+        return HW_NO_MEMORY;
+    list_shared_edges(self, sweep->rooted, self->batch, deferred);
+    return NULL;
 }
 
-HW_INLINE edge *gather(const hw_lens *lens, const hw_tree *tree, const hw_marks *marks, edge found,
-                       edge *end) {
-    if (found.place >= lens->places)
-        return end;
-    __builtin_prefetch(&marks->marked[found.place / 64]);
-    __builtin_prefetch(&marks->shared[found.place / 64]);
-    __builtin_prefetch(&tree->before[found.place / 64]);
-    *end = found;
-    return end + 1;
+/* With no branch, since pointers to static objects come at random. */
+HW_INLINE edge *gather(const hw_lens *lens, uint64_t place, uint64_t origin, edge *end) {
+    *end = (edge){place, origin};
+    return end + (place < lens->places);
 }
 
-static edge *sweep_slowly(sweeper *self, uint64_t place, uint32_t object, edge *end) {
-    const hw_tree *tree = self->sweep->tree;
-    const hw_lens lens = hw_lens_of(self->reader.heap);
-    const hw_cached_type *type = hw_read_object(&self->reader, place);
+static hw_error *add_edge(const hw_sweep *sweep, sweeper *self, const hw_lens *lens, uint64_t place,
+                          uint64_t origin) {
+    self->end = gather(lens, place, origin, self->end);
+    return self->end < self->batch + BATCH ? NULL : resolve(sweep, self);
+}
+
+static hw_error *sweep_slowly(const hw_sweep *sweep, sweeper *self, hw_reader *reader, uint64_t place,
+                              uint64_t object) {
+    const hw_lens lens = hw_lens_of(reader->heap);
+    const hw_cached_type *type = hw_read_object(reader, place);
     /* Every marked object has been decoded once, so nothing else can go wrong. */
-    self->reader.out_of_memory |= !type;
     if (!type)
-        return end;
-    set_type(tree->labels, object, type->id);
+        return HW_NO_MEMORY;
+    set_type(&sweep->tree->labels[object], type->id);
     /* Large objects defeat the processor's own prefetching, but pages of them tend to be laid out alike. */
-    if (self->reader.scan.spans.count && lens.heap->direct) {
-        const uint8_t *starts[] = {lens.bytes + place * 8, self->reader.scan.spans.at->at};
+    if (reader->scan.spans.count && lens.heap->direct) {
+        const uint8_t *starts[] = {lens.bytes + place * 8, reader->scan.spans.at->at};
         for (size_t i = 0; i < 2 * HW_COUNT(starts); i++)
             __builtin_prefetch((const void *)((uintptr_t)starts[i / 2] + 2 * HW_PAGE + i % 2 * 64));
     }
-    HW_EACH(span, &self->reader.scan.spans) {
+    const bool is_regular = type->shape.size, direct = lens.heap->direct;
+    HW_EACH(span, &reader->scan.spans) {
         for (uint64_t i = 0; i < span->count; i++) {
-            uint64_t target =
-                hw_lens_place(&lens, lens.heap->direct, hw_load64(span->at + i * sizeof target));
-            uint32_t slot = type->shape.size ? (uint32_t)hw_min(i, HW_LAST_SLOT) : HW_IRREGULAR_SLOT;
-            end = gather(&lens, tree, tree->marks, (edge){target, object, slot}, end);
-            end = end < self->batch + BATCH ? end : resolve(self, end);
+            uint64_t target = hw_lens_place(&lens, direct, hw_load64(span->at + i * sizeof target));
+            HW_TRY(add_edge(sweep, self, &lens, target,
+                            object << 32 | (is_regular ? hw_min(i, HW_LAST_SLOT) : HW_IRREGULAR_SLOT)));
         }
     }
-    return end;
+    return NULL;
 }
 
-/* Sweeps the places that `each` gives, up to and with `last`. */
-static edge *sweep_until(sweeper *self, hw_bit_cursor *cursor, uint32_t *next_object, uint64_t last,
-                         edge *end) {
-    const hw_tree tree = *self->sweep->tree;
-    const hw_marks marks = {.marked = tree.marks->marked, .shared = tree.marks->shared};
-    const hw_lens lens = hw_lens_of(self->reader.heap);
-    const bool direct = lens.heap->direct;
-    hw_quick_reader reader = hw_quick_reader_of(&self->reader);
-    hw_bit_cursor each = *cursor;
-    uint32_t object = *next_object;
-    for (uint64_t place = HW_NOWHERE - 1; place != last && hw_bit_next(&each, &place); object++) {
-        const hw_cached_type *type = direct ? hw_read_quickly(&reader, &lens, place) : NULL;
-        if (HW_UNLIKELY(!type)) {
-            end = sweep_slowly(self, place, object, end);
-            reader = hw_quick_reader_of(&self->reader);
-            continue;
+typedef struct position {
+    hw_bit_cursor places;
+    uint64_t object;
+} position;
+
+/* Goes on until the batch is full. Gives the place of an object that is not quick, else HW_NOWHERE. */
+HW_OUTLINE uint64_t sweep_quickly(sweeper *self, const hw_reader *from, uint32_t *labels, position *at) {
+    const hw_quick_reader reader = hw_quick_reader_of(from);
+    const hw_lens lens = hw_lens_of(from->heap);
+    hw_bit_cursor each = at->places;
+    uint64_t object = at->object, place, slow = HW_NOWHERE;
+    edge *end = self->end;
+    for (; end < self->batch + BATCH && hw_bit_next(&each, &place); object++) {
+        hw_quick_object found = hw_read_quick_object(&reader, place);
+        if (HW_UNLIKELY(!found.type)) {
+            slow = place;
+            break;
         }
-        const uint8_t *pointers = lens.bytes + place * 8 + type->shape.pointers_at;
-        for (uint32_t slot = 0, count = type->shape.pointer_count; slot < count; slot++)
-            end = gather(
-                &lens, &tree, &marks,
-                (edge){hw_lens_place(&lens, true, hw_load64(pointers + slot * sizeof place)), object, slot},
-                end);
-        set_type(tree.labels, object, type->id);
-        if (HW_UNLIKELY(end >= self->batch + BATCH))
-            end = resolve(self, end);
+        const uint8_t *field = reader.bytes + place * 8 + found.type->shape.pointers_at;
+        set_type(&labels[object], found.type->id);
+        uint64_t origin = object << 32 | (found.tailed_size ? HW_IRREGULAR_SLOT : 0);
+        for (uint64_t left = found.pointer_count; left; left--, field += 8, origin += !found.tailed_size)
+            end = gather(&lens, hw_lens_place(&lens, true, hw_load64(field)), origin, end);
     }
-    *cursor = each;
-    *next_object = object;
-    return end;
+    self->end = end;
+    *at = (position){each, object};
+    return slow;
 }
 
-static void sweep_edges(sweeper *self, size_t chunk) {
-    const hw_tree *tree = self->sweep->tree;
-    const hw_marks *marks = tree->marks;
-    const hw_lens lens = hw_lens_of(marks->heap);
-    uint32_t object;
-    hw_bit_cursor each = hw_tree_chunk(tree, chunk, &object);
-    edge *end = self->batch;
-    /* An object's links must follow its other edges at once. */
-    size_t link = HW_COUNT_BELOW(&marks->links, each.next_word * 64);
-    for (uint64_t swept = HW_NOWHERE;
-         link < marks->links.count && marks->links.at[link].from < each.end_word * 64; link++) {
-        hw_link next = marks->links.at[link];
-        if (!hw_bit(marks->marked, next.from))
-            continue;
-        if (next.from != swept)
-            end = sweep_until(self, &each, &object, swept = next.from, end);
-        end = gather(&lens, tree, marks, (edge){next.to, object - 1, HW_UNKNOWN_SLOT}, end);
-        end = end < self->batch + BATCH ? end : resolve(self, end);
-    }
-    resolve(self, sweep_until(self, &each, &object, HW_NOWHERE, end));
-}
-
-static void sweep_shared(const hw_sweep *sweep, size_t chunk) {
+static hw_error *sweep_edges(const hw_sweep *sweep, sweeper *self, hw_chunk chunk) {
     const hw_tree *tree = sweep->tree;
-    uint32_t object;
-    hw_bit_cursor each = hw_tree_chunk(tree, chunk, &object);
-    each.bits = tree->marks->shared;
-    for (uint64_t place; hw_bit_next(&each, &place);) {
-        if (!hw_bit(tree->marks->marked, place))
-            continue;
-        object = hw_tree_number(tree, place);
-        hw_bit_claim(sweep->nodes, object);
-        set_slot(tree->labels, object, HW_UNKNOWN_SLOT);
-        if (!hw_bit(sweep->rooted, object))
-            tree->parents[object] = HW_MANY_ROOTS;
+    const hw_marks *marks = tree->marks;
+    uint32_t first, end;
+    hw_tree_chunk(tree, chunk.index, &first);
+    hw_tree_chunk(tree, chunk.index + 1, &end);
+    for (position at = {chunk.places, first}; at.object < end;) {
+        uint64_t slow = sweep_quickly(self, chunk.reader, tree->labels, &at);
+        HW_TRY(slow == HW_NOWHERE ? resolve(sweep, self)
+                                  : sweep_slowly(sweep, self, chunk.reader, slow, at.object++));
     }
+    const hw_lens lens = hw_lens_of(marks->heap);
+    for (size_t i = HW_COUNT_BELOW(&marks->links, chunk.places.next_word * 64);
+         i < marks->links.count && marks->links.at[i].from < chunk.places.end_word * 64; i++) {
+        hw_link link = marks->links.at[i];
+        if (hw_bit(marks->marked, link.from))
+            HW_TRY(add_edge(sweep, self, &lens, link.to,
+                            (uint64_t)hw_tree_number(tree, link.from) << 32 | HW_UNKNOWN_SLOT));
+    }
+    return resolve(sweep, self);
 }
 
-static hw_error *sweep_chunk(void *context, size_t chunk, unsigned worker) {
-    sweeping *state = context;
-    sweeper *self = &state->workers[worker];
-    self->shared_edges.count = 0;
-    sweep_edges(self, chunk);
-    sweep_shared(self->sweep, chunk);
+static void note_shared(const hw_sweep *sweep, hw_bit_cursor chunk) {
+    const hw_tree tree = *sweep->tree;
+    bit_writer shared = {.bits = sweep->shared};
+    for (uint64_t word = chunk.next_word; word < chunk.end_word; word++) {
+        const uint64_t marked = tree.marks->marked[word], before = tree.before[word];
+        for (uint64_t rest = tree.marks->shared[word] & marked; rest; rest &= rest - 1) {
+            uint64_t object = before + (uint64_t)__builtin_popcountll(marked & (rest - 1) & ~rest);
+            write_bit(&shared, object);
+            set_slot(tree.labels, object, HW_UNKNOWN_SLOT);
+        }
+    }
+    flush_bits(&shared);
+}
 
-    hw_u32s *kept = &self->sweep->edges[chunk];
-    uint64_t bytes = self->shared_edges.count * sizeof *kept->at;
-    uint64_t before = __atomic_fetch_add(&state->edge_bytes, bytes, __ATOMIC_RELAXED);
-    bool has_room =
-        before / HEADROOM_STEP == (before + bytes) / HEADROOM_STEP || hw_headroom_allows(HEADROOM_STEP);
-    if (self->reader.out_of_memory || !has_room || !HW_RESERVE(kept, self->shared_edges.count))
-        return HW_NO_MEMORY;
-    if (bytes)
-        memcpy(kept->at, self->shared_edges.at, bytes);
-    kept->count = self->shared_edges.count;
+static hw_error *keep_shared_edges(sweeping *state, const hw_u32s *edges, hw_edge_list *kept) {
+    const hw_region *storage = &state->sweep->edge_storage;
+    uint64_t bytes = edges->count * sizeof *edges->at;
+    uint64_t offset = __atomic_fetch_add(&state->edge_bytes, bytes, __ATOMIC_RELAXED);
+    if (offset + bytes > storage->size)
+        return hw_fail(HW_ERROR_TARGET, "the heap changed while it was being read");
+    if (storage->on_disk)
+        HW_TRY(hw_region_prepare(storage, offset, bytes));
+    kept->at = memcpy((char *)storage->bytes + offset, edges->at, bytes);
+    kept->end = kept->at + edges->count;
+    bit_writer nodes = {.bits = state->sweep->nodes};
+    for (const uint32_t *run = kept->at; run < kept->end; run = hw_next_run(run))
+        write_bit(&nodes, *run);
+    flush_bits(&nodes);
+    return NULL;
+}
+
+static hw_error *sweep_chunk(void *context, hw_chunk chunk) {
+    sweeping *state = context;
+    sweeper *self = &state->workers[chunk.worker];
+    self->shared_edges.count = self->last_run = 0;
+    self->end = self->batch;
+    HW_TRY(sweep_edges(state->sweep, self, chunk));
+    note_shared(state->sweep, chunk.places);
+    return self->shared_edges.count
+               ? keep_shared_edges(state, &self->shared_edges, &state->sweep->edges[chunk.index])
+               : NULL;
+}
+
+/* Each shared object was reached once before its repeats. Only what gets used becomes resident. */
+static hw_error *reserve_edges(hw_sweep *sweep) {
+    const hw_marks *marks = sweep->tree->marks;
+    uint64_t edges = marks->repeats + hw_min(marks->repeats, sweep->tree->count) + marks->links.count;
+    uint64_t bytes = (edges + 2 * hw_min(edges, sweep->tree->count + marks->links.count)) * sizeof(uint32_t);
+    HW_TRY(hw_region_reserve(marks->heap->work, bytes, bytes, &sweep->edge_storage));
+    hw_region_expect_dense(&sweep->edge_storage, 0, sweep->edge_storage.size);
     return NULL;
 }
 
 hw_error *hw_sweep_objects(hw_sweep *sweep) {
-    hw_heap *heap = sweep->tree->marks->heap;
-    unsigned jobs = heap->work->jobs;
+    const hw_tree *tree = sweep->tree;
+    unsigned jobs = tree->marks->heap->work->jobs;
+    HW_TRY(reserve_edges(sweep));
     HW_SCOPED_MEMORY sweeper *workers = aligned_alloc(_Alignof(sweeper), jobs * sizeof *workers);
     if (!workers)
         return HW_NO_MEMORY;
-    hw_error *error = NULL;
-    for (sweeper *worker = workers; worker < workers + jobs; worker++) {
-        *worker = (sweeper){.reader.heap = heap, .sweep = sweep, .last_source = UINT32_MAX};
-        error = error ? error : hw_reader_reset(&worker->reader);
-    }
-    if (!error)
-        error = hw_parallel(jobs, hw_tree_chunks(sweep->tree), sweep_chunk, &(sweeping){.workers = workers});
-    for (sweeper *worker = workers; worker < workers + jobs; worker++) {
-        hw_reader_release(&worker->reader);
-        free(worker->shared_edges.at);
-    }
+    memset(workers, 0, jobs * sizeof *workers);
+    hw_error *error =
+        hw_visit_chunks(tree->marks, sweep_chunk, &(sweeping){.sweep = sweep, .workers = workers});
+    for (unsigned worker = 0; worker < jobs; worker++)
+        free(workers[worker].shared_edges.at);
+    for (uint64_t word = 0; word < hw_bit_words(tree->count); word++)
+        sweep->nodes[word] |= sweep->shared[word];
     return error;
 }

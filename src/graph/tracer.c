@@ -45,12 +45,12 @@ hw_error *hw_tracer_run(hw_tracer *tracer) {
 }
 
 hw_error *hw_tracer_add(hw_tracer *tracer, uint64_t pointer, uint32_t hint) {
-    hw_trace_span(tracer->threads, (hw_span){(const uint8_t *)&pointer, 1, hint});
+    hw_trace_spans(tracer->threads, &(hw_span){(const uint8_t *)&pointer, 1, hint}, 1);
     return tracer->threads->reader.out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
 static hw_error *forget(hw_tracing *thread) {
-    thread->faults = thread->scanned_bytes = 0;
+    thread->faults = thread->scanned_bytes = thread->repeats = 0;
     thread->nonsense.count = thread->static_roots.count = 0;
     memset(thread->recent_statics, 0, sizeof thread->recent_statics);
     return thread->reader.cached || !thread->reader.cache ? hw_reader_reset(&thread->reader) : NULL;
@@ -70,6 +70,7 @@ static hw_error *commit_thread(hw_tracer *tracer, hw_tracing *thread) {
         marks->first_fault =
             marks->faults ? hw_min(marks->first_fault, thread->first_fault) : thread->first_fault;
     marks->faults += thread->faults;
+    marks->repeats += thread->repeats;
     HW_EACH(place, &thread->nonsense) { HW_TRY(HW_APPEND(&tracer->nonsense, *place)); }
     HW_EACH(root, &thread->static_roots) { HW_TRY(HW_APPEND(&tracer->static_roots, *root)); }
     return forget(thread);

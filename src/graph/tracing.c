@@ -1,9 +1,16 @@
 #include "graph/tracing.h"
 
 enum {
-    PIPELINE = 16, /* objects whose memory has been asked for, but that are not yet scanned */
-    SLICE = 1024,  /* objects, or an array's pointers */
+    SLICE = 1024,       /* objects, or an array's pointers */
+    SEEDS = 256,        /* objects that a slice takes from the backlog; what they lead to makes up the rest */
+    LOOKAHEAD = 16,     /* objects whose memory has been asked for, but that are not yet scanned */
+    SLOW_LOOKAHEAD = 8, /* likewise for the further parts of those that are not quick */
+    SLOW_COST = 4,      /* of one of those, in quick objects */
 };
+
+/* In the backlog of a direct heap, this flags where a pointer leads outside the heap, in words from its
+ * start. */
+#define OUTSIDE ((uint64_t)1 << 63)
 
 static void check(hw_tracing *self, const hw_error *error) { self->reader.out_of_memory |= !!error; }
 
@@ -19,7 +26,7 @@ typedef struct marker {
     bool alone, is_try;
 } marker;
 
-static marker marker_of(const hw_tracing *self) {
+HW_INLINE marker marker_of(const hw_tracing *self) {
     const hw_marks *marks = self->marks;
     return (marker){hw_lens_of(marks->heap), marks->marked, marks->shared,
                     self->touched,           self->alone,   self->touched};
@@ -28,7 +35,7 @@ static marker marker_of(const hw_tracing *self) {
 HW_INLINE bool claim(const marker *mark, uint64_t place) {
     if (mark->alone) {
         uint64_t word = mark->marked[place / 64];
-        if (word & hw_bit_mask(place))
+        if (word >> place % 64 & 1)
             return false;
         mark->marked[place / 64] = word | hw_bit_mask(place);
     } else if (!hw_bit_claim(mark->marked, place)) {
@@ -39,13 +46,25 @@ HW_INLINE bool claim(const marker *mark, uint64_t place) {
     return true;
 }
 
+HW_INLINE void note_shared(const marker *mark, uint64_t place) {
+    if (mark->alone)
+        hw_bit_set(mark->shared, place);
+    else
+        hw_bit_claim(mark->shared, place);
+}
+
 static void set_hint(const hw_heap *heap, uint64_t place, uint32_t hint) {
     if (heap->hints.bytes)
         ((uint32_t *)heap->hints.bytes)[place] = hint;
 }
 
-HW_INLINE uint64_t *recent_static(hw_tracing *self, uint64_t pointer) {
-    return &self->recent_statics[pointer / 16 % HW_RECENT_STATICS];
+/* Whether a word outside the heap, counted from its start, has not been met lately. */
+HW_INLINE bool is_fresh(hw_tracing *self, uint64_t outside) {
+    uint64_t *recent = &self->recent_statics[outside / 2 % HW_RECENT_STATICS];
+    if (HW_LIKELY(*recent == outside))
+        return false;
+    *recent = outside;
+    return true;
 }
 
 /* Most static objects lie in one space. */
@@ -68,7 +87,7 @@ static uint64_t claim_static(hw_tracing *self, uint64_t pointer, uint32_t hint) 
             fault(self, pointer);
         return HW_NOWHERE;
     }
-    *recent_static(self, pointer) = pointer;
+
     marker mark = marker_of(self);
     if (!claim(&mark, place))
         return HW_NOWHERE;
@@ -77,65 +96,54 @@ static uint64_t claim_static(hw_tracing *self, uint64_t pointer, uint32_t hint) 
     return place;
 }
 
-/* Asks for what a slow visit needs beyond the object's first bytes, which have arrived by now. */
-static void prefetch_further(hw_tracing *self, const hw_lens *lens, uint64_t place) {
-    const hw_segment *code = self->reader.scan.recent;
-    if (place + HW_QUICK_WORDS < lens->places) {
-        const uint8_t *object = lens->bytes + place * 8;
-        uintptr_t far =
-            (uintptr_t)lens->bytes + (hw_load64(object + lens->heap->runtime->far_field) - lens->start);
-        __builtin_prefetch(object + 64);
-        __builtin_prefetch(object + 128);
-        __builtin_prefetch((const void *)far);
-        __builtin_prefetch((const void *)(far + 64));
-    } else if (place >= lens->places && code) {
-        /* A static function has a table of its own, probably in the code that the runtime last looked at. */
-        const hw_space *space = static_space(self, place);
-        uint64_t key = hw_load64(space->bytes + (place - space->first_place) * 8);
-        __builtin_prefetch((const void *)((uintptr_t)code->bytes + (key - code->start) - 1));
-    }
-}
-
-/* Pushes the referents that are newly marked onto a stack that has room for all, and returns its top. */
+/* Pushes the referents that are newly marked onto a stack that has room for all, and returns its top. The
+ * direct form makes no call. */
 HW_INLINE uint64_t *follow(hw_tracing *self, const marker *mark, bool direct, hw_span span, uint64_t *top) {
-    for (const uint8_t *at = span.at, *end = at + span.count * sizeof(uint64_t); at < end;
+    for (const uint8_t *at = span.at, *end = at + span.count * sizeof(uint64_t); at != end;
          at += sizeof(uint64_t)) {
         uint64_t pointer = hw_load64(at), place = hw_lens_place(&mark->lens, direct, pointer);
-        if (place >= mark->lens.places) {
-            if (HW_UNLIKELY(*recent_static(self, pointer) != pointer)) {
-                *top = claim_static(self, pointer, span.hint);
-                top += *top != HW_NOWHERE;
+        if (HW_LIKELY(place < mark->lens.places)) {
+            if (HW_UNLIKELY(!claim(mark, place))) {
+                note_shared(mark, place);
+                self->repeats++;
+                continue;
             }
-        } else if (claim(mark, place)) {
             if (!direct)
                 set_hint(mark->lens.heap, place, span.hint);
             *top++ = place;
+        } else if (direct) {
+            if (is_fresh(self, place))
+                *top++ = place | OUTSIDE;
         } else {
-            hw_bit_claim(mark->shared, place);
+            *top = claim_static(self, pointer, span.hint);
+            top += *top != HW_NOWHERE;
         }
     }
     return top;
 }
 
-void hw_trace_span(hw_tracing *self, hw_span span) {
+void hw_trace_spans(hw_tracing *self, const hw_span *spans, size_t count) {
+    const marker mark = marker_of(self);
     hw_u64s *stack = &self->backlog.places;
-    if (span.count > SLICE) {
-        check(self, HW_APPEND(&self->backlog.spans, span));
-    } else if (!HW_RESERVE(stack, span.count)) {
-        self->reader.out_of_memory = true;
-    } else {
-        marker mark = marker_of(self);
-        uint64_t *top = stack->at + stack->count;
-        top = mark.lens.heap->direct ? follow(self, &mark, true, span, top)
-                                     : follow(self, &mark, false, span, top);
-        stack->count = (size_t)(top - stack->at);
+    for (size_t i = 0; i < count; i++) {
+        if (spans[i].count > SLICE) {
+            check(self, HW_APPEND(&self->backlog.spans, spans[i]));
+        } else if (!HW_RESERVE(stack, spans[i].count)) {
+            self->reader.out_of_memory = true;
+        } else {
+            uint64_t *top = stack->at + stack->count;
+            top = mark.lens.heap->direct ? follow(self, &mark, true, spans[i], top)
+                                         : follow(self, &mark, false, spans[i], top);
+            stack->count = (size_t)(top - stack->at);
+        }
     }
 }
 
 static void follow_static_references(hw_tracing *self, hw_u64s *references) {
+    const hw_heap *heap = self->reader.heap;
     HW_EACH(reference, references) {
-        uint64_t place =
-            *recent_static(self, *reference) == *reference ? HW_NOWHERE : claim_static(self, *reference, 0);
+        bool is_known = heap->direct && !is_fresh(self, (*reference - heap->spaces.at->start) / 8);
+        uint64_t place = is_known ? HW_NOWHERE : claim_static(self, *reference, 0);
         if (place != HW_NOWHERE)
             check(self, HW_APPEND(&self->backlog.places, place));
     }
@@ -179,9 +187,10 @@ static bool scan_heap_object(hw_tracing *self, uint64_t place) {
 
 static void visit_slowly(hw_tracing *self, uint64_t place) {
     const hw_heap *heap = self->reader.heap;
+    hw_scan *scan = &self->reader.scan;
     if (place < heap->heap_places ? scan_heap_object(self, place) : scan_static(self, place)) {
-        HW_EACH(span, &self->reader.scan.spans) { hw_trace_span(self, *span); }
-        follow_static_references(self, &self->reader.scan.static_references);
+        hw_trace_spans(self, scan->spans.at, scan->spans.count);
+        follow_static_references(self, &scan->static_references);
         follow_static_references(self, &self->reader.static_references);
     } else {
         fault(self, hw_heap_address(heap, place));
@@ -189,71 +198,122 @@ static void visit_slowly(hw_tracing *self, uint64_t place) {
     }
 }
 
-/* Room for all that the rest of a slice of quick objects can push; NULL if there is none. */
-static uint64_t *make_room(hw_tracing *self) {
-    hw_u64s *stack = &self->backlog.places;
-    bool has_room = HW_RESERVE(stack, (size_t)SLICE * HW_QUICK_WORDS);
-    self->reader.out_of_memory |= !has_room;
-    return has_room ? stack->at + stack->count : NULL;
+/* Asks for what a slow visit needs beyond the object's first bytes, which have arrived by now. */
+static void prefetch_further(hw_tracing *self, uint64_t place) {
+    const hw_lens lens = hw_lens_of(self->reader.heap);
+    const hw_segment *code = self->reader.scan.recent;
+    if (place + HW_QUICK_WORDS < lens.places) {
+        const uint8_t *object = lens.bytes + place * 8;
+        uintptr_t far =
+            (uintptr_t)lens.bytes + (hw_load64(object + lens.heap->runtime->far_field) - lens.start);
+        __builtin_prefetch(object + 64);
+        __builtin_prefetch(object + 128);
+        __builtin_prefetch((const void *)far);
+        __builtin_prefetch((const void *)(far + 64));
+    } else if (place >= lens.places && code) {
+        /* A static function has a table of its own, probably in the code that the runtime last looked at. */
+        const hw_space *space = static_space(self, place);
+        uint64_t key = hw_load64(space->bytes + (place - space->first_place) * 8);
+        __builtin_prefetch((const void *)((uintptr_t)code->bytes + (key - code->start) - 1));
+    }
 }
 
-HW_INLINE void trace_slice_directly(hw_tracing *self, bool alone, bool is_try) {
+static void visit_all_slowly(hw_tracing *self, uint64_t *places, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t place = places[i];
+        places[kept] =
+            place & OUTSIDE ? claim_static(self, self->reader.heap->spaces.at->start + place * 8, 0) : place;
+        kept += places[kept] != HW_NOWHERE;
+    }
+    for (size_t i = 0; i < kept + SLOW_LOOKAHEAD; i++) {
+        if (i < kept)
+            prefetch_further(self, places[i]);
+        if (i >= SLOW_LOOKAHEAD)
+            visit_slowly(self, places[i - SLOW_LOOKAHEAD]);
+    }
+}
+
+/* The top of the backlog, used as a queue: breadth first is the order in which a collector lays objects out.
+ */
+typedef struct queue {
+    uint64_t *next, *end, *limit;
+    uint64_t *slow; /* what is not quick is set aside here */
+} queue;
+
+HW_INLINE void scan_quickly(hw_tracing *self, queue *work, bool alone, bool is_try) {
     marker mark = marker_of(self);
     mark.alone = alone;
     mark.is_try = is_try;
-    hw_quick_reader reader = hw_quick_reader_of(&self->reader);
-    hw_u64s *stack = &self->backlog.places;
-    uint64_t *top = make_room(self), *bottom = stack->at, pipeline[SLICE + PIPELINE];
-    for (uint64_t *next = pipeline, *end = pipeline; top; next++) {
-        for (uint64_t *full = next + PIPELINE < pipeline + SLICE ? next + PIPELINE : pipeline + SLICE;
-             top > bottom && end < full; end++) {
-            *end = *--top;
-            __builtin_prefetch((const void *)((uintptr_t)mark.lens.bytes + *end * 8));
+    const hw_quick_reader reader = hw_quick_reader_of(&self->reader);
+    uint64_t *next = work->next, *end = work->end;
+    for (const uint64_t *limit = work->limit; next != end && next != limit; next++) {
+        __builtin_prefetch((const void *)((uintptr_t)reader.bytes + next[LOOKAHEAD] * 8));
+        hw_quick_object object = hw_read_quick_object(&reader, *next);
+        if (HW_UNLIKELY(!object.type)) {
+            *work->slow++ = *next;
+            continue;
         }
-        if (next == end) {
-            stack->count = (size_t)(top - bottom);
-            return;
-        }
-        hw_cached_type *type = hw_read_quickly(&reader, &mark.lens, *next);
-        if (HW_LIKELY(type)) {
-            type->objects++;
-            /* A branch, so that following a list need not wait for each cell's type. */
-            uint64_t pointers_at = 8;
-            if (HW_UNLIKELY(type->shape.pointers_at != 8))
-                pointers_at = *(const volatile uint32_t *)&type->shape.pointers_at;
-            hw_span span = {mark.lens.bytes + *next * 8 + pointers_at, type->shape.pointer_count, 0};
-            top = follow(self, &mark, true, span, top);
-        } else {
-            stack->count = (size_t)(top - bottom);
-            if (end - next > PIPELINE / 2)
-                prefetch_further(self, &mark.lens, next[PIPELINE / 2]);
-            visit_slowly(self, *next);
-            reader = hw_quick_reader_of(&self->reader);
-            top = make_room(self);
-            bottom = stack->at;
-        }
+        object.type->objects++;
+        if (object.tailed_size)
+            object.type->irregular_bytes += object.tailed_size;
+        /* A branch, so that following a list need not wait for each cell's type. */
+        const uint8_t *pointers = reader.bytes + *next * 8 + 8;
+        if (HW_UNLIKELY(object.type->shape.pointers_at != 8))
+            pointers += *(const volatile uint32_t *)&object.type->shape.pointers_at - (size_t)8;
+        end = follow(self, &mark, true, (hw_span){pointers, object.pointer_count, 0}, end);
     }
+    work->next = next;
+    work->end = end;
+}
+
+HW_OUTLINE void scan_alone(hw_tracing *self, queue *work) { scan_quickly(self, work, true, false); }
+HW_OUTLINE void scan_together(hw_tracing *self, queue *work) { scan_quickly(self, work, false, false); }
+HW_OUTLINE void scan_on_trial(hw_tracing *self, queue *work) { scan_quickly(self, work, self->alone, true); }
+
+/* Gives a measure of the work done. */
+static size_t trace_directly(hw_tracing *self) {
+    hw_u64s *stack = &self->backlog.places;
+    if (!HW_RESERVE(stack, (size_t)SLICE * HW_QUICK_WORDS + LOOKAHEAD)) {
+        self->reader.out_of_memory = true;
+        return SLICE;
+    }
+    uint64_t *end = stack->at + stack->count, *first = end - hw_min(stack->count, SEEDS), slow[SLICE];
+    for (const uint64_t *seed = first; seed < end && seed < first + LOOKAHEAD; seed++)
+        __builtin_prefetch((const void *)((uintptr_t)self->reader.heap->spaces.at->bytes + *seed * 8));
+    queue work = {first, end, first + SLICE, slow};
+    (self->touched ? scan_on_trial : self->alone ? scan_alone : scan_together)(self, &work);
+    size_t scanned = (size_t)(work.next - first), slow_count = (size_t)(work.slow - slow);
+    memmove(first, work.next, (size_t)(work.end - work.next) * sizeof *first);
+    stack->count = (size_t)(work.end - stack->at) - scanned;
+    visit_all_slowly(self, slow, slow_count);
+    return scanned + SLOW_COST * slow_count;
+}
+
+static size_t trace_front_of_span(hw_tracing *self) {
+    hw_backlog *backlog = &self->backlog;
+    hw_span *rest = &backlog->spans.at[backlog->spans.count - 1], front = *rest;
+    front.count = hw_min(front.count, SLICE);
+    rest->at += front.count * sizeof(uint64_t);
+    rest->count -= front.count;
+    backlog->spans.count -= !rest->count;
+    hw_trace_spans(self, &front, 1);
+    return front.count;
 }
 
 bool hw_trace_slice(hw_tracing *self) {
     hw_backlog *backlog = &self->backlog;
-    if (self->reader.out_of_memory)
-        backlog->places.count = backlog->spans.count = 0;
-    if (backlog->places.count && self->reader.heap->direct) {
-        if (self->touched)
-            self->alone ? trace_slice_directly(self, true, true) : trace_slice_directly(self, false, true);
+    for (size_t done = 0;; done++) {
+        if (self->reader.out_of_memory)
+            backlog->places.count = backlog->spans.count = 0;
+        bool has_more = backlog->places.count || backlog->spans.count;
+        if (!has_more || done >= SLICE)
+            return has_more;
+        if (!backlog->places.count)
+            done += trace_front_of_span(self);
+        else if (self->reader.heap->direct)
+            done += trace_directly(self);
         else
-            self->alone ? trace_slice_directly(self, true, false) : trace_slice_directly(self, false, false);
-    } else if (backlog->places.count) {
-        for (int i = 0; i < SLICE && backlog->places.count; i++)
             visit_slowly(self, backlog->places.at[--backlog->places.count]);
-    } else if (backlog->spans.count) {
-        hw_span *rest = &backlog->spans.at[backlog->spans.count - 1], front = *rest;
-        front.count = hw_min(front.count, SLICE);
-        rest->at += front.count * sizeof(uint64_t);
-        rest->count -= front.count;
-        backlog->spans.count -= !rest->count;
-        hw_trace_span(self, front);
     }
-    return backlog->places.count || backlog->spans.count;
 }

@@ -17,7 +17,7 @@ typedef struct hw_tracing {
     bool alone; /* no other thread is marking */
     uint8_t
         *touched; /* during a try: for each HW_UNDO_WORDS of the bitmap, whether this thread marked there */
-    uint64_t scanned_bytes;
+    uint64_t scanned_bytes, repeats;
     uint64_t faults, first_fault;
     hw_u64s nonsense; /* places */
     hw_roots static_roots;
@@ -26,7 +26,7 @@ typedef struct hw_tracing {
 } hw_tracing;
 
 /* Marks what the pointers lead to and adds it to the backlog. A long span goes there itself. */
-void hw_trace_span(hw_tracing *self, hw_span span);
+void hw_trace_spans(hw_tracing *self, const hw_span *spans, size_t count);
 
 /* Does a few microseconds of the backlog. False once that is empty. */
 bool hw_trace_slice(hw_tracing *self);

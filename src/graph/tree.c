@@ -5,9 +5,8 @@
 #include <inttypes.h>
 
 static void release_sweep(hw_sweep *sweep) {
-    for (size_t chunk = 0; sweep->edges && chunk < hw_tree_chunks(sweep->tree); chunk++)
-        free(sweep->edges[chunk].at);
     free(sweep->edges);
+    hw_region_release(&sweep->edge_storage);
 }
 
 /* Where several roots hold one object, the first names it. */
@@ -37,9 +36,10 @@ hw_error *hw_tree_build(hw_marks *marks, hw_tree_kind kind, hw_tree *tree) {
     hw_bits_index(marks->marked, words, tree->before);
 
     HW_SCOPED_REGION hw_region bitmaps = {0};
-    HW_TRY(hw_region_allocate(work, 2 * hw_bit_words(count) * sizeof(uint64_t), &bitmaps));
+    HW_TRY(hw_region_allocate(work, 3 * hw_bit_words(count) * sizeof(uint64_t), &bitmaps));
     HW_SCOPED(release_sweep) hw_sweep sweep = {.tree = tree, .rooted = bitmaps.bytes};
-    sweep.nodes = sweep.rooted + hw_bit_words(count);
+    sweep.shared = sweep.rooted + hw_bit_words(count);
+    sweep.nodes = sweep.shared + hw_bit_words(count);
     sweep.edges = calloc(hw_tree_chunks(tree), sizeof *sweep.edges);
     if (!sweep.edges)
         return HW_NO_MEMORY;

@@ -31,10 +31,27 @@ typedef enum hw_role {
     HW_ROLE_INTERNAL,
 } hw_role;
 
+typedef enum hw_tail { HW_NO_TAIL, HW_TAIL_OF_BYTES, HW_TAIL_OF_POINTERS } hw_tail;
+
 typedef struct hw_shape {
-    uint32_t size; /* 0 for an irregular type, whose objects are each scanned */
+    uint32_t size; /* 0 for an irregular type, whose objects differ */
     uint32_t pointers_at, pointer_count;
+    /* If an irregular type has a tail, that starts at `pointers_at`, behind a word that gives its length.
+     * Any other's objects are each scanned by the runtime. */
+    hw_tail tail;
 } hw_shape;
+
+/* An object's size and its pointers. */
+typedef struct hw_body {
+    uint64_t size, pointer_count;
+} hw_body;
+
+/* For a shape that has a tail. Too large for any heap if the length is nonsense. */
+HW_INLINE hw_body hw_tailed_body(const hw_shape *shape, const uint8_t *object) {
+    uint64_t length = hw_min(hw_load64(object + shape->pointers_at - sizeof length), (uint64_t)1 << 56);
+    return shape->tail == HW_TAIL_OF_BYTES ? (hw_body){shape->pointers_at + hw_round_up(length, 8), 0}
+                                           : (hw_body){shape->pointers_at + length * 8, length};
+}
 
 typedef struct hw_type {
     uint64_t key; /* the runtime's own word for it; never 0 */

@@ -56,8 +56,9 @@ def collected_program(mutator: Path, flags: Sequence[str] = ()) -> Path:
 def collected_library(mutator: Path) -> Path:
     """The same program as a shared library, main and all, and an executable with nothing of its own."""
     library = collected_program(mutator, ["-shared", "-fPIC"])
-    return _cached(library.parent, library.with_name("Host"),
-                   lambda output: output_of("cc", library, "-o", output))
+    link = [f"-L{library.parent}", f"-l:{library.name}", "-Wl,-rpath,$ORIGIN"]
+    return _cached(library.parent, library.with_name("Launcher"),
+                   lambda output: output_of("cc", *link, "-o", output))
 
 
 def _function(name: str, roots: int, calls: Sequence[str]) -> str:

@@ -12,6 +12,13 @@ static bool is_irregular(ghc_closure_type type) {
            type == GHC_TSO || type == GHC_STACK || type == GHC_TREC_CHUNK || type == GHC_CONTINUATION;
 }
 
+static hw_tail tail_of(ghc_closure_type type) {
+    hw_role role = hw_ghc_closure_types[type].role;
+    if (role == HW_ROLE_BYTES)
+        return HW_TAIL_OF_BYTES;
+    return role == HW_ROLE_ARRAY && type >= GHC_SMALL_MUT_ARR_PTRS_CLEAN ? HW_TAIL_OF_POINTERS : HW_NO_TAIL;
+}
+
 static bool may_be_in_heap(ghc_closure_type type) {
     /* A WHITEHOLE is a locked closure, whose own header is in some thread's register. */
     return !ghc_is_frame(type) && type != GHC_FUN_STATIC && type != GHC_THUNK_STATIC &&
@@ -25,6 +32,9 @@ bool hw_ghc_describe(const hw_runtime *runtime, hw_type *type) {
         return false;
     type->role = hw_ghc_closure_types[info.type].role;
     hw_ghc_classify(ghc, &info, type);
+    type->shape.tail = tail_of(info.type);
+    if (type->shape.tail)
+        type->shape.pointers_at = (uint32_t)(ghc->extra_header + GHC_PAYLOAD + GHC_WORD);
     if (is_irregular(info.type))
         return true;
 
@@ -34,8 +44,8 @@ bool hw_ghc_describe(const hw_runtime *runtime, hw_type *type) {
     uint64_t payload = ghc->extra_header + (type->role == HW_ROLE_THUNK ? GHC_THUNK_PAYLOAD : GHC_PAYLOAD);
     if (pointers > MAX_FIELDS || others > MAX_FIELDS)
         return false;
-    type->shape =
-        (hw_shape){(uint32_t)(payload + (pointers + others) * GHC_WORD), (uint32_t)payload, pointers};
+    type->shape = (hw_shape){(uint32_t)(payload + (pointers + others) * GHC_WORD), (uint32_t)payload,
+                             pointers, HW_NO_TAIL};
     if (ghc_is_function(info.type) || ghc_is_thunk(info.type))
         type->static_reference = ghc_srt(&info);
     return true;
@@ -132,18 +142,27 @@ static bool scan_transaction_log(object *self) {
     return add_pointers(self, GHC_TREC_PREVIOUS, 1);
 }
 
+static bool scan_tail(const object *self, const hw_shape *shape) {
+    const uint8_t *bytes = ghc_at(self->ghc, self->address, shape->pointers_at);
+    hw_body body = bytes ? hw_tailed_body(shape, bytes) : (hw_body){0};
+    if (!bytes || !ghc_at(self->ghc, self->address, body.size))
+        return false;
+    self->scan->size = body.size;
+    hw_scan_pointers(self->scan, bytes + shape->pointers_at, body.pointer_count, 0);
+    return true;
+}
+
 bool hw_ghc_scan(const hw_runtime *runtime, uint64_t address, const hw_type *type, hw_scan *scan) {
     object self = {ghc_of_const(runtime), address, scan, NULL};
     const uint64_t second = GHC_PAYLOAD + GHC_WORD, third = second + GHC_WORD;
     uint64_t length = field(&self, GHC_PAYLOAD);
-    if (type->role == HW_ROLE_BYTES)
-        return set_size(&self, second, length / GHC_WORD + !!(length % GHC_WORD));
+    if (type->shape.tail)
+        return scan_tail(&self, &type->shape);
 
     ghc_info info;
     if (!ghc_info_at(self.ghc, &scan->recent, type->key, &info))
         return false;
-    if (type->role == HW_ROLE_ARRAY && info.type >= GHC_SMALL_MUT_ARR_PTRS_CLEAN)
-        return set_size(&self, second, length) && add_pointers(&self, second, length);
+
     if (type->role == HW_ROLE_ARRAY) /* the second length takes in the card table */
         return length <= field(&self, second) && set_size(&self, third, field(&self, second)) &&
                add_pointers(&self, third, length);

@@ -29,7 +29,7 @@ static uint64_t type_key(const hw_runtime *runtime, uint64_t address, uint32_t h
 static bool describe(const hw_runtime *runtime, hw_type *type) {
     uint32_t degree = (uint32_t)(type->key / KEY_UNIT - 1);
     if (!toy_of(runtime)->headerless && degree <= TOY_QUICK_DEGREE)
-        type->shape = (hw_shape){8 + 8 * degree, 8, degree};
+        type->shape = (hw_shape){8 + 8 * degree, 8, degree, HW_NO_TAIL};
     return !(type->key % KEY_UNIT);
 }
 
