@@ -122,27 +122,39 @@ static hw_error *add_capability(lister *lists, uint64_t number) {
     return add_sparks(ghc, capability, number);
 }
 
-/* Two kinds of root hang from variables that have no shape to find them by: the CAFs that GHCi and the
- * compiler keep for good, and the non-moving collector's lists of threads and weak pointers. */
-static hw_error *add_from_static_data(lister *lists, const hw_segment *data) {
+/* GHCi and the compiler keep their CAFs for good, on lists whose links have both of the lowest bits set. */
+static hw_error *add_kept_cafs(ghc_runtime *ghc) {
+    HW_SCOPED_MAP hw_map seen = {0};
+    const hw_segment *code = NULL;
+    for (uint64_t head = ghc->globals.start; head < ghc->globals.end; head += GHC_WORD) {
+        ghc_info info;
+        for (uint64_t link = ghc_word(ghc, head), caf;
+             link % GHC_WORD == GHC_STATIC_UNTRACED && !hw_map_get(&seen, caf = link & ~GHC_TAG_MASK, NULL) &&
+             ghc_info_of(ghc, &code, caf, &info) && info.type == GHC_IND_STATIC;
+             link = ghc_field(ghc, caf, GHC_CAF_LINK)) {
+            HW_TRY(hw_map_put(&seen, caf, 0));
+            if (hw_range_has(ghc->heap, ghc_field(ghc, caf, GHC_CAF_VALUE)))
+                HW_TRY(add_root(ghc, (hw_root){.address = caf, .detail = caf, .kind = HW_ROOT_STATIC}));
+        }
+    }
+    return NULL;
+}
+
+/* The non-moving collector's lists of threads and weak pointers hang from variables that have no shape to
+ * find them by. */
+static hw_error *add_nonmoving_lists(lister *lists, const hw_segment *data) {
     ghc_runtime *ghc = lists->ghc;
-    const hw_range heap = ghc->heap;
     for (uint64_t at = 0; at + GHC_WORD <= data->end - data->start; at += GHC_WORD) {
         uint64_t pointer = hw_load64(data->bytes + at);
-        if (HW_LIKELY(!hw_range_has(heap, pointer)))
+        if (!hw_range_has(ghc->heap, pointer) || pointer % GHC_WORD ||
+            !(ghc_block_flags(ghc, pointer) & GHC_BF_NONMOVING))
             continue;
-        uint64_t caf = data->start + at - ghc->extra_header - GHC_CAF_VALUE;
-        if (ghc_type_of(ghc, caf) == GHC_IND_STATIC) {
-            if ((ghc_field(ghc, caf, GHC_CAF_LINK) & GHC_STATIC_UNTRACED) == GHC_STATIC_UNTRACED)
-                HW_TRY(add_root(ghc, (hw_root){.address = caf, .detail = caf, .kind = HW_ROOT_STATIC}));
-        } else if (!(pointer % GHC_WORD) && ghc_block_flags(ghc, pointer) & GHC_BF_NONMOVING) {
-            ghc_closure_type type = ghc_type_of(ghc, pointer);
-            if (type == GHC_TSO)
-                HW_TRY(add_threads(lists, pointer));
-            /* A finalized weak pointer is a constructor. */
-            else if (type == GHC_WEAK || (type == GHC_CONSTR && hw_range_has(ghc->globals, data->start + at)))
-                HW_TRY(add_weak_pointers(lists, pointer));
-        }
+        ghc_closure_type type = ghc_type_of(ghc, pointer);
+        if (type == GHC_TSO)
+            HW_TRY(add_threads(lists, pointer));
+        /* A finalized weak pointer is a constructor. */
+        else if (type == GHC_WEAK || (type == GHC_CONSTR && hw_range_has(ghc->globals, data->start + at)))
+            HW_TRY(add_weak_pointers(lists, pointer));
     }
     return NULL;
 }
@@ -165,10 +177,11 @@ hw_error *hw_ghc_list_roots(ghc_runtime *ghc) {
     }
     for (uint64_t number = 0; number < ghc->capabilities.count; number++)
         HW_TRY(add_capability(&lists, number));
+    HW_TRY(add_kept_cafs(ghc));
+    bool may_be_nonmoving = hw_ghc_may_be_nonmoving(ghc);
     HW_EACH(data, &ghc->base.statics) {
-        const hw_mapping *mapping = hw_mapping_at(ghc->base.image, data->start);
-        if (mapping->writable)
-            HW_TRY(add_from_static_data(&lists, data));
+        if (may_be_nonmoving && hw_mapping_at(ghc->base.image, data->start)->writable)
+            HW_TRY(add_nonmoving_lists(&lists, data));
     }
     return add_stable_pointers(ghc);
 }
