@@ -1,5 +1,6 @@
 #include "analysis/procedures.h"
 
+#include "base/glob.h"
 #include "image/debug.h"
 #include "image/symbols.h"
 #include "image/unwind.h"
@@ -78,7 +79,7 @@ static bool name_matches(const char *name, const char *what) {
         return false;
     size_t length = strlen(name), wanted = strlen(what);
     bool is_tail = length >= wanted && !strcmp(name + length - wanted, what);
-    return (is_tail && (length == wanted || name[length - wanted - 1] == '.')) || !fnmatch(what, name, 0);
+    return (is_tail && (length == wanted || name[length - wanted - 1] == '.')) || hw_fits_glob(what, name);
 }
 
 bool hw_procedure_matches(const hw_frame_names *names, const char *what) {

@@ -1,5 +1,7 @@
 #include "analysis/survey.h"
 
+enum { AHEAD = 512 }; /* places */
+
 typedef struct surveyor {
     const hw_marks *marks;
     hw_survey_scope scope;
@@ -23,9 +25,9 @@ static stretch find_stretch(const surveyor *self, uint64_t place, size_t *next) 
         *next = HW_COUNT_BELOW(parcels, address + 1) - 1;
     while (*next < parcels->count && parcels->at[*next].range.end <= address)
         ++*next;
-    const hw_parcel *parcel = &parcels->at[*next];
-    if (*next == parcels->count || address < parcel->range.start)
+    if (*next == parcels->count || address < parcels->at[*next].range.start)
         return (stretch){NULL, place + 1};
+    const hw_parcel *parcel = &parcels->at[*next];
     uint64_t room = hw_min(parcel->range.end, space->start + space->size) - address;
     bool is_wanted = self->scope == HW_ALL_PARCELS || parcel->use == HW_USE_PINNED;
     return (stretch){is_wanted ? &self->survey->contents[*next] : NULL, place + hw_max(room >> shift, 1)};
@@ -42,6 +44,13 @@ static hw_contents measure_slowly(hw_reader *reader, uint64_t place) {
     return object;
 }
 
+/* A byte of marks covers a cache line. One without objects repeats the first, which is quicker than a branch.
+ */
+HW_INLINE void prefetch_objects(const uint8_t *bytes, uint64_t marks) {
+    for (size_t line = 0; marks && line < 8; line++)
+        __builtin_prefetch(bytes + (marks >> 8 * line & 0xff ? 64 * line : 0));
+}
+
 /* The objects from place `from` up to `to`. */
 static hw_contents measure(hw_reader *reader, const uint64_t *marked, uint64_t from, uint64_t to) {
     const hw_lens lens = hw_lens_of(reader->heap);
@@ -49,6 +58,8 @@ static hw_contents measure(hw_reader *reader, const uint64_t *marked, uint64_t f
     quick.places = reader->heap->direct ? quick.places : 0;
     hw_contents sum = {0};
     for (uint64_t base = hw_round_down(from, 64); base < to; base += 64) {
+        if (base + AHEAD < quick.places)
+            prefetch_objects(lens.bytes + (base + AHEAD) * sizeof base, marked[(base + AHEAD) / 64]);
         uint64_t rest = marked[base / 64];
         rest &= base < from ? UINT64_MAX << from % 64 : UINT64_MAX;
         rest &= base + 64 > to ? hw_bit_mask(to) - 1 : UINT64_MAX;

@@ -9,6 +9,7 @@ typedef enum hw_cause {
     HW_LAZY_CELL,
     HW_LAZY_FIELD,
     HW_LAZY_ELEMENTS,
+    HW_LAZY_SPINE,
     HW_LAZY_ACCUMULATOR,
     HW_HOLDING_THUNK,
     HW_HOLDING_CLOSURE,
@@ -33,8 +34,9 @@ typedef enum hw_purpose {
     HW_OTHER_PURPOSE,
     HW_LIST_CELL,
     HW_CHANNEL_ITEM,
-    HW_SLICE,        /* a part of a byte buffer */
-    HW_BUFFER_OWNER, /* stands between slices and the buffer that its first pointer leads to */
+    HW_SLICE,         /* a part of a byte buffer */
+    HW_BUFFER_OWNER,  /* stands between slices and the buffer that its first pointer leads to */
+    HW_MUTABLE_BYTES, /* its buffer is written to */
 } hw_purpose;
 
 enum { HW_MOST_SLICES = 16 }; /* in one object */
@@ -45,6 +47,7 @@ typedef struct hw_slice {
     const hw_type *owner; /* of the object in between, or NULL */
     const char *name;     /* such as "Text"; NULL unless the field is a slice */
     uint64_t length;      /* in bytes; the most that it may be */
+    uint64_t start;       /* the address of its first byte; 0 if that is uncertain */
 } hw_slice;
 
 typedef struct hw_advisor {
@@ -68,7 +71,8 @@ typedef struct hw_advisor {
     /* What a byte buffer holds; an empty range if the image lacks it. */
     hw_range (*payload)(const hw_runtime *runtime, uint64_t address);
 
-    /* `subject` is the everyday name of the cell, container, channel or slice at fault; it may be NULL. */
+    /* `subject` is the everyday name of the cell, container, channel, slice or frame at fault; it may be
+     * NULL. */
     const char *(*remedy)(hw_cause cause, const char *subject);
 } hw_advisor;
 

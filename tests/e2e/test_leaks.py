@@ -20,7 +20,7 @@ LEAKS = {
     "writer": ("thunk-chain", "stack of thread", "Writer"),
     "lazy-state": ("thunk-chain", "stack of thread", "State.Strict"),
     "buckets": ("thunk-chain", "field of Main.Histogram in an IORef", "field strict"),
-    "lazy-copy": ("thunk-holder", "Map.* 500 thunks", "Evaluate"),
+    "lazy-copy": ("thunk-holder", "Map.* 500 thunks.* 500 (byte array|ByteString)s", "Evaluate"),
     "pipe": ("caf", "Main.Yield", "-fno-full-laziness"),
     "broadcast": ("unread-channel", " Chan.* 120,00[01] unread", "dupChan"),
     "wrappers": ("weak-pileup", r"2,0\d\d stable pointers", "freeHaskellFunPtr"),
@@ -43,6 +43,10 @@ LEAKS = {
     "rows": ("slice", "Map.* Text slices of .* unpacked in Main.Row", "Text.copy"),
     "trie": ("caf", "Main.Trie", "depend on an argument"),
     "bounded": ("unread-channel", "TQueue", "TBQueue"),
+    "mailboxes": ("unread-channel", "TQueue.* others like it.* 80,000 unread", "TBQueue"),
+    "recent": ("thunk-chain", "list in an IORef", "only its first cell"),
+    "retrying": ("deep-stack", "catch frame", "inside catch"),
+    "labels": ("duplicates", "40,000 Texts.* 20 distinct", "Intern"),
     "tokens": ("pinned-fragmentation", "Map", "ShortByteString"),
     "countries": ("duplicates", "20,000 lists.* 20 distinct", "Intern"),
     "blobs": ("duplicates", "200 ByteStrings.* 2 distinct", "Intern"),
@@ -78,7 +82,7 @@ class Findings(LeaksCase):
 
     @for_each(OLD_AND_NEW)
     def test_healthy_programs_that_resemble_leaks(self, toolchain):
-        for name in ["tables", "index", "parsing", "images", "pool"]:
+        for name in ["tables", "index", "parsing", "images", "pool", "boards"]:
             with self.subTest(name):
                 answer = product.ask("leaks", self.leaking(name, toolchain=toolchain).pid)
                 self.assertGreater(answer["total"]["bytes"], 3e6)

@@ -6,11 +6,12 @@ module Main (main) where
 
 import Control.Concurrent
 import Control.Concurrent.STM
-import Control.Exception (evaluate)
+import Control.Exception (IOException, catch, evaluate)
 import Control.Monad
 import qualified Control.Monad.State.Lazy as LazyState
 import qualified Control.Monad.State.Strict as State
 import qualified Control.Monad.Writer.Strict as Writer
+import Data.Array.IO (IOUArray, newArray)
 import Data.Array.Unboxed (Array, UArray, listArray, (!))
 import qualified Data.ByteString.Char8 as Bytes
 import qualified Data.ByteString.Lazy as LazyBytes
@@ -21,7 +22,7 @@ import qualified Data.Map.Lazy as Lazy
 import qualified Data.Map.Strict as Map
 import Data.Monoid (Sum (..))
 import qualified Data.Text as Text
-import Foreign hiding (void)
+import Foreign hiding (newArray, void)
 import GHC.Clock (getMonotonicTime)
 import GHC.ForeignPtr (mallocPlainForeignPtrBytes)
 import Support
@@ -68,6 +69,10 @@ programs =
     ("rows", rows),
     ("trie", trie),
     ("bounded", bounded),
+    ("mailboxes", mailboxes),
+    ("recent", recent),
+    ("retrying", retrying),
+    ("labels", labels),
     ("tokens", tokens),
     ("countries", countries),
     ("blobs", blobs),
@@ -79,6 +84,7 @@ programs =
     ("parsing", parsing),
     ("images", images),
     ("pool", pool),
+    ("boards", boards),
     ("everything", everything),
     ("dropping", dropping),
     ("swelling", swelling),
@@ -359,6 +365,36 @@ bounded False n = do
   _ <- spawn (forM_ [1 ..] (\k -> atomically (writeTBQueue queue $! Order k k)))
   pause >> atomically (readTBQueue queue) >>= use
 
+-- | Each client has a queue, and none is large.
+mailboxes :: Bool -> Int -> IO ()
+mailboxes leaky n = do
+  clients <- table 200 (const newTQueueIO)
+  times (n `div` 100) $ \k -> forM_ clients $ \queue ->
+    atomically (writeTQueue queue k >> unless leaky (void (readTQueue queue)))
+  holding clients
+
+recent :: Bool -> Int -> IO ()
+recent leaky n = do
+  events <- newIORef []
+  times (2 * n) $ \k -> do
+    modifyIORef' events (take 10 . (k :))
+    readIORef events >>= void . settle leaky . length
+  holding events
+
+retrying :: Bool -> Int -> IO ()
+retrying leaky n = if leaky then loop (2 * n) else times (2 * n) (guarded . use) >> pause
+  where
+    loop k = guarded (if k == 0 then pause else loop (k - 1))
+    guarded action = action `catch` \failure -> print (failure :: IOException)
+
+-- | The array behind a Text may be longer, and end in whatever was there before.
+labels :: Bool -> Int -> IO ()
+labels leaky n = do
+  known <- table 20 label
+  table n (\k -> (if leaky then label else evaluate . (known Map.!)) (k `mod` 20 + 1)) >>= holding
+  where
+    label k = evaluate (Text.pack ("a label for the orders of the country number " ++ show k))
+
 -- | Each token that is kept is allocated among scratch buffers that are not.
 tokens :: Bool -> Int -> IO ()
 tokens True n = table (n `div` 16) (\k -> message 1500 k >> message 1500 (-k) >> message 8 k) >>= holding
@@ -409,7 +445,7 @@ balanced = between 1 200000
       | otherwise = let k = (low + high) `div` 2 in Branch (between low (k - 1)) k (between (k + 1) high)
 {-# NOINLINE balanced #-}
 
--- | This and the next four are healthy, and resemble a leak. Top-level tables:
+-- | This and the next five are healthy, and resemble a leak. Top-level tables:
 tables :: Bool -> Int -> IO ()
 tables _ n = forM_ [n, n + 1] (\k -> consult k >> pause)
   where
@@ -454,6 +490,10 @@ pool _ n = do
   jobs <- newEmptyMVar
   times 600 (\_ -> void (spawn (forever (join (takeMVar jobs)))))
   orders (6 * n) 1 >>= \book -> holding (jobs, book)
+
+-- | They are equal so far, but cannot be shared.
+boards :: Bool -> Int -> IO ()
+boards _ n = table 300 (\_ -> newArray (0, n `div` 20) (-1) :: IO (IOUArray Int Int)) >>= holding
 
 everything :: Bool -> Int -> IO ()
 everything _ n = do

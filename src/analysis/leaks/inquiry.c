@@ -9,6 +9,14 @@ bool hw_matters(const hw_inquiry *inquiry, uint64_t bytes, unsigned percent) {
     return bytes >= LEAST_BYTES && bytes >= inquiry->target->marks.total.bytes / 100 * percent;
 }
 
+hw_purpose hw_purpose_of(const hw_inquiry *inquiry, uint32_t type) {
+    if (type == HW_NONE || hw_type_at(inquiry, type)->role != HW_ROLE_DATA)
+        return HW_OTHER_PURPOSE;
+    if (!inquiry->purposes[type])
+        inquiry->purposes[type] = 1 + inquiry->advisor->purpose(hw_target_names(inquiry->target, type));
+    return inquiry->purposes[type] - 1;
+}
+
 hw_amount hw_count_role(const hw_inquiry *inquiry, hw_role role) {
     const hw_marks *marks = &inquiry->target->marks;
     hw_amount sum = {0};
@@ -77,6 +85,8 @@ void hw_claim_suspects(hw_inquiry *inquiry, const hw_suspects *suspects) {
     HW_EACH(group, &suspects->groups) { hw_claim(inquiry, *group); }
 }
 
+static uint32_t dice(uint64_t seed) { return (uint32_t)hw_hash(hw_hash(seed)); }
+
 /* One object is drawn from each stride, which is as long as the highest chance allows. */
 hw_error *hw_sample_cohorts(const hw_inquiry *inquiry, const float *chances, hw_u64s *samples) {
     const uint64_t count = inquiry->tree->count;
@@ -87,10 +97,10 @@ hw_error *hw_sample_cohorts(const hw_inquiry *inquiry, const float *chances, hw_
         return NULL;
     const uint64_t stride = (uint64_t)fmin(fmax(1 / highest, 1), (double)count);
     for (uint64_t start = 0; start < count; start += stride) {
-        uint64_t dice = hw_hash(hw_hash(start)), object = start + (stride * (uint32_t)dice >> 32);
+        uint64_t object = stride > 1 ? start + (stride * dice(start) >> 32) : start;
         uint64_t cohort = inquiry->tree->labels[hw_min(object, count - 1)] & ~HW_ROOTED;
         if (chances[cohort] && object < count &&
-            (double)(uint32_t)hw_hash(dice) < chances[cohort] * (double)stride * 0x1p32)
+            (double)dice(~object) < chances[cohort] * (double)stride * 0x1p32)
             HW_TRY(HW_APPEND(samples, cohort << 32 | object));
     }
     return NULL;

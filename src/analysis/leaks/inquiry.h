@@ -9,7 +9,7 @@
 #include "runtime/advisor.h"
 
 typedef struct hw_standing {
-    uint64_t retained;
+    uint64_t retained, retained_objects;
     uint64_t open;      /* the part of that which no finding below has claimed */
     uint64_t immutable; /* the part that lies behind no mutable cell, lock or thread */
     uint32_t heaviest;  /* the child that retains most, or 0 */
@@ -25,6 +25,7 @@ typedef struct hw_inquiry {
     hw_arena *arena;
     hw_standing *of; /* by group */
     uint32_t group_count;
+    uint8_t *purposes; /* by type: 1 + its purpose, once that has been asked */
     hw_reader *reader;
     HW_ARRAY(hw_finding) findings;
     uint64_t foreign_bytes; /* once that is a finding */
@@ -52,18 +53,15 @@ static inline uint32_t hw_group_of_object(const hw_inquiry *inquiry, uint32_t ob
     return hw_cohort_of(inquiry->groups, object)->group;
 }
 
-static inline hw_purpose hw_purpose_of(const hw_inquiry *inquiry, uint32_t type) {
-    return type != HW_NONE && hw_type_at(inquiry, type)->role == HW_ROLE_DATA
-               ? inquiry->advisor->purpose(hw_target_names(inquiry->target, type))
-               : HW_OTHER_PURPOSE;
-}
-
 static inline bool hw_is_mutable(hw_role role) {
     return role == HW_ROLE_CELL || role == HW_ROLE_LOCK || role == HW_ROLE_THREAD;
 }
 
 /* Whether so many bytes are worth a finding, which takes at least `percent` of the live heap. */
 bool hw_matters(const hw_inquiry *inquiry, uint64_t bytes, unsigned percent);
+
+/* `type` may be HW_NONE. Only the first call for a type changes anything. */
+hw_purpose hw_purpose_of(const hw_inquiry *inquiry, uint32_t type);
 
 /* All that is alive, claimed or not. */
 hw_amount hw_count_role(const hw_inquiry *inquiry, hw_role role);

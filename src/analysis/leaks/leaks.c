@@ -23,6 +23,7 @@ void hw_evidence_release(hw_evidence *evidence) {
 
 static void release_inquiry(hw_inquiry *inquiry) {
     free(inquiry->of);
+    free(inquiry->purposes);
     free(inquiry->findings.at);
 }
 
@@ -36,6 +37,7 @@ static hw_error *weigh_groups(hw_inquiry *inquiry) {
         self->immutable =
             hw_is_mutable(hw_role_of_group(inquiry, id)) ? 0 : self->immutable + group->own.bytes;
         parent->retained += self->retained;
+        parent->retained_objects += self->retained_objects += group->own.objects;
         parent->immutable += self->immutable;
         if (!parent->heaviest || self->retained >= inquiry->of[parent->heaviest].retained)
             parent->heaviest = id;
@@ -67,6 +69,8 @@ hw_error *hw_build_leaks(const hw_evidence *evidence, size_t limit, hw_arena *ar
                           .arena = arena,
                           .group_count = (uint32_t)evidence->groups.groups.count,
                           .reader = &reader};
+    if (!(inquiry.purposes = calloc(target->heap.types.count + 1, sizeof *inquiry.purposes)))
+        return HW_NO_MEMORY;
     HW_TRY(weigh_groups(&inquiry));
     HW_TRY(hw_run_detectors(&inquiry));
     HW_SORT(&inquiry.findings, compare_findings);

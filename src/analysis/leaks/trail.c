@@ -155,7 +155,8 @@ const char *hw_describe_bulk(const hw_inquiry *inquiry, uint32_t top) {
         const hw_group *at = hw_group_at(inquiry, group = inquiry->of[group].heaviest);
         const hw_type *type = hw_type_at(inquiry, at->type);
         if (type->container ? at->own.objects > at->heads
-                            : type->role == HW_ROLE_DATA && !type->element_slots)
+                            : type->role == HW_ROLE_DATA && !type->element_slots &&
+                                  hw_purpose_of(inquiry, at->type) != HW_BUFFER_OWNER)
             break;
     }
     const hw_group *bulk = hw_group_at(inquiry, group);

@@ -16,6 +16,7 @@ static const struct known_type {
     {"TVAR", "TVar", HW_OTHER_PURPOSE},
     {"MVAR", "MVar", HW_OTHER_PURPOSE},
     {"GHC.*Tuple.*,*", "tuple", HW_OTHER_PURPOSE},
+    {"GHC.*Maybe.Just", "Maybe", HW_OTHER_PURPOSE},
     {"GHC.*Types.:", "list", HW_LIST_CELL},
     {"Control.Concurrent.Chan.ChItem", "Chan", HW_CHANNEL_ITEM},
     {"Control.Concurrent.STM.TChan.TCons", "TChan", HW_CHANNEL_ITEM},
@@ -23,6 +24,7 @@ static const struct known_type {
     {"Data.ByteString.Lazy.Internal.Chunk", "ByteString", HW_SLICE},
     {"Data.Text.Internal.@(Text|Lazy.Chunk)", "Text", HW_SLICE},
     {"GHC.*ForeignPtr.@(Plain|Malloc)Ptr", NULL, HW_BUFFER_OWNER},
+    {"Data.*.@(STUArray|MVector|MutableByteArray|MutablePrimArray)", NULL, HW_MUTABLE_BYTES},
 };
 
 static const struct known_type *look_up(const hw_type_names *names) {
@@ -121,6 +123,9 @@ static const struct remedy {
     {HW_LAZY_ELEMENTS, "IntMap", "Import Data.IntMap.Strict, whose updates evaluate each value."},
     {HW_LAZY_ELEMENTS, "HashMap", "Import Data.HashMap.Strict, whose updates evaluate each value."},
     {HW_LAZY_ELEMENTS, NULL, "Evaluate each element before storing it, with $! or a bang pattern."},
+    {HW_LAZY_SPINE, NULL,
+     "An update evaluates only its first cell. Evaluate all of it (length xs `seq` xs, or force), or use a "
+     "Seq."},
     {HW_LAZY_ACCUMULATOR, NULL,
      "Evaluate the accumulator at each step: a bang pattern on the loop's argument, foldl' for foldl, "
      "modify' with State.Strict, Writer.CPS for any other Writer."},
@@ -152,6 +157,10 @@ static const struct remedy {
     {HW_FINISHED_THREADS, NULL,
      "A ThreadId or an Async keeps its thread's stack. Remove it when the thread ends (forkFinally), or "
      "keep mkWeakThreadId instead."},
+    {HW_DEEP_STACK, "catch frame",
+     "A loop calls itself inside catch, try, finally or bracket, so no handler is ever popped. Put the "
+     "handler "
+     "around one turn: forever (step `catch` handler)."},
     {HW_DEEP_STACK, NULL,
      "Make the recursion a tail call with a strict accumulator: foldl' for foldr, mapM_ or foldM for mapM "
      "and replicateM. +RTS -K1m makes a test catch it."},

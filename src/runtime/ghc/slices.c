@@ -158,5 +158,7 @@ void hw_ghc_read_slices(const hw_runtime *runtime, uint64_t address, const hw_ty
     }
     bool is_utf16 = names->package && !strncmp(names->package, "text-1", strlen("text-1"));
     fields->name = fields->owner ? "ByteString" : "Text";
-    fields->length = raw.at[raw.count - 1] * (is_utf16 ? 2 : 1);
+    fields->length = raw.at[raw.count - 1] << is_utf16;
+    if (!fields->owner)
+        fields->start = contents_of(ghc, fields->buffer).start + (raw.at[0] << is_utf16);
 }

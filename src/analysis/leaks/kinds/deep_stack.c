@@ -7,7 +7,8 @@
 
 enum { DEEP_STACK_BYTES = 256 * 1024, MANY_SLOTS = 1000, LINES_SEARCHED = 64, BYTES_PER_FORCED_THUNK = 256 };
 
-static hw_error *describe_depth(const hw_inquiry *inquiry, uint32_t group, const char **text) {
+static hw_error *describe_depth(const hw_inquiry *inquiry, uint32_t group, const char **text,
+                                const char **commonest) {
     hw_target *target = inquiry->target;
     hw_arena *arena = inquiry->arena;
     *text = "is very deep";
@@ -28,6 +29,7 @@ static hw_error *describe_depth(const hw_inquiry *inquiry, uint32_t group, const
     const hw_stack_line *longest = stack->lines;
     for (size_t i = 1; i < stack->line_count; i++)
         longest = stack->lines[i].count > longest->count ? &stack->lines[i] : longest;
+    *commonest = longest->name;
     *text = hw_arena_format(arena, "is %s frames deep, %s of them in %s", hw_count_text(stack->depth).text,
                             hw_count_text(longest->count).text, hw_name_line(longest, arena));
     return NULL;
@@ -84,10 +86,11 @@ hw_error *hw_find_deep_stacks(hw_inquiry *inquiry) {
     if (!hw_matters(inquiry, bytes, 5))
         return NULL;
     hw_claim_suspects(inquiry, &slots);
-    const char *depth;
-    HW_TRY(describe_depth(inquiry, deepest, &depth));
+    const char *depth, *commonest = NULL;
+    HW_TRY(describe_depth(inquiry, deepest, &depth, &commonest));
     hw_trail trail;
     HW_TRY(hw_find_trail(inquiry, loads[deepest].chunk, false, &trail));
+    trail.subject = commonest;
     bool forces = is_forcing(&loads[deepest]);
     const char *others = threads > 1 ? hw_arena_format(inquiry->arena, "; %s more are deep too",
                                                        hw_count_text(threads - 1).text)

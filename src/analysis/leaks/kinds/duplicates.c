@@ -19,14 +19,19 @@ typedef struct digest {
     uint64_t hash;
     uint64_t addresses; /* raw words that lie in the heap, as a slice's does in its buffer */
     uint64_t bytes;
-    bool shares; /* some part with other values */
+    bool shares;    /* some part with other values */
+    hw_slice slice; /* the last one met */
 } digest;
 
 static void mix(uint64_t *hash, uint64_t word) { *hash = XXH3_64bits_withSeed(&word, sizeof word, *hash); }
 
-/* A buffer that was never written to is no value. */
+/* A buffer that was never written to is no value, and what lies beyond its one slice is no part of it. */
 static bool digest_bytes(const hw_inquiry *inquiry, uint64_t address, digest *value) {
     hw_range payload = inquiry->advisor->payload(inquiry->target->runtime, address);
+    const hw_slice *slice = &value->slice;
+    if (slice->buffer == address && hw_range_has(payload, slice->start) &&
+        slice->length <= payload.end - slice->start)
+        payload = (hw_range){slice->start, slice->start + slice->length};
     uint64_t length = payload.end - payload.start;
     const uint8_t *bytes = hw_image_at(&inquiry->target->image, payload.start, length);
     if (!bytes || !length || (!*bytes && !memcmp(bytes, bytes + 1, length - 1)))
@@ -45,6 +50,16 @@ static void digest_words(const hw_inquiry *inquiry, uint64_t address, hw_shape s
     }
 }
 
+static void note_slice(const hw_inquiry *inquiry, uint64_t address, const hw_cached_type *type,
+                       digest *value) {
+    hw_target *target = inquiry->target;
+    value->slice =
+        (hw_slice){.buffer = hw_heap_canonical(
+                       &target->heap, hw_image_word(&target->image, address + type->shape.pointers_at))};
+    inquiry->advisor->read_slices(target->runtime, address, type->type, hw_target_names(target, type->id),
+                                  &value->slice, 1);
+}
+
 /* Sets `bytes` to 0 for anything but a small, immutable, evaluated value. */
 static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s *pending, digest *value) {
     const hw_marks *marks = &inquiry->target->marks;
@@ -55,7 +70,8 @@ static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s 
         uint64_t place = pending->at[--pending->count], address = hw_heap_address(marks->heap, place);
         const hw_cached_type *type = hw_read_object(inquiry->reader, place);
         hw_role role = type ? type->type->role : HW_ROLE_INTERNAL;
-        if (objects + pending->count >= MOST_OBJECTS ||
+        hw_purpose purpose = hw_purpose_of(inquiry, type ? type->id : HW_NONE);
+        if (objects + pending->count >= MOST_OBJECTS || purpose == HW_MUTABLE_BYTES ||
             (role == HW_ROLE_BYTES ? !digest_bytes(inquiry, address, &sum)
                                    : role != HW_ROLE_DATA && role != HW_ROLE_INDIRECTION))
             return NULL;
@@ -64,6 +80,8 @@ static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s 
             mix(&sum.hash, type->key);
             digest_words(inquiry, address, type->shape, &sum);
         }
+        if (purpose == HW_SLICE)
+            note_slice(inquiry, address, type, &sum);
         HW_EACH(span, &inquiry->reader->scan.spans) {
             for (uint64_t i = 0; i < span->count; i++) {
                 uint64_t pointer = hw_load64(span->at + i * sizeof(uint64_t)),
@@ -112,7 +130,11 @@ static hw_error *find_populations(const hw_inquiry *inquiry, search *self) {
         const hw_group *group = hw_group_at(inquiry, id);
         hw_role role = hw_role_of_group(inquiry, id);
         uint64_t bytes = (role == HW_ROLE_DATA || role == HW_ROLE_BYTES) ? hw_open_bytes(inquiry, id) : 0;
-        if (!bytes)
+        if (!bytes || inquiry->of[id].retained_objects > MOST_OBJECTS * group->heads)
+            continue;
+        /* Only what wraps a buffer says whether it is a value. */
+        hw_purpose above = hw_purpose_of(inquiry, hw_group_at(inquiry, group->parent)->type);
+        if (above == HW_MUTABLE_BYTES || above == HW_BUFFER_OWNER)
             continue;
         uint64_t key =
             (uint64_t)hw_group_at(inquiry, group->parent)->type << 32 | group->type << 8 | group->slot;

@@ -19,6 +19,7 @@ static const char *const KINDS[] = {
     [HW_LAZY_CELL] = "thunk-chain",
     [HW_LAZY_FIELD] = "thunk-chain",
     [HW_LAZY_ELEMENTS] = "thunk-chain",
+    [HW_LAZY_SPINE] = "thunk-chain",
     [HW_LAZY_ACCUMULATOR] = "thunk-chain",
     [HW_HOLDING_THUNK] = "thunk-holder",
     [HW_HOLDING_CLOSURE] = "thunk-holder",

@@ -4,7 +4,7 @@
  * slices would free nothing. */
 #include "analysis/leaks/kinds/kinds.h"
 
-enum { SMALLEST_BUFFER = 256, SHARE = 10, USED_PART = 4 };
+enum { SMALLEST_BUFFER = 32 /* places */, SHARE = 10, USED_PART = 4 };
 
 /* A large buffer, or the owner through which slices point to one. */
 typedef struct buffer {
@@ -23,13 +23,12 @@ typedef struct usage {
     uint32_t *before;
     buffer *buffers; /* by rank in the bits */
     size_t count;
-    uint8_t *purposes; /* by type */
+    uint64_t bytes; /* of the buffers */
 } usage;
 
 static void release_usage(usage *self) {
     hw_region_release(&self->storage);
     free(self->buffers);
-    free(self->purposes);
 }
 
 static uint64_t owned_place(const hw_target *target, uint64_t place, const hw_type *owner) {
@@ -38,47 +37,60 @@ static uint64_t owned_place(const hw_target *target, uint64_t place, const hw_ty
         heap, hw_image_word(&target->image, hw_heap_address(heap, place) + owner->shape.pointers_at));
 }
 
-static bool is_large_buffer(hw_reader *reader, uint64_t place) {
-    uint64_t size = 0;
-    const hw_cached_type *type =
-        place < reader->heap->heap_places ? hw_read_type(reader, place, &size) : NULL;
-    return size >= SMALLEST_BUFFER && type->type->role == HW_ROLE_BYTES;
+/* No other object starts within a buffer, so most are ruled out by the marks alone. */
+static hw_error *mark_buffers(void *context, hw_chunk chunk) {
+    usage *self = context;
+    const hw_marks *marks = &self->inquiry->target->marks;
+    const uint64_t *marked = marks->marked, words = hw_heap_words(marks);
+    uint64_t bytes = 0;
+    for (uint64_t word = chunk.places.next_word; word < chunk.places.end_word; word++) {
+        __uint128_t ahead =
+            ((__uint128_t)(word + 1 < words ? marked[word + 1] : 0) << 64 | marked[word]) >> 1;
+        for (unsigned covered = 1; covered < SMALLEST_BUFFER / 2; covered *= 2)
+            ahead |= ahead >> covered;
+        for (uint64_t rest = marked[word] & ~(uint64_t)ahead, size; rest; rest &= rest - 1) {
+            uint64_t place = word * 64 + (uint64_t)__builtin_ctzll(rest);
+            const hw_cached_type *type = hw_read_type(chunk.reader, place, &size);
+            if (type && type->type->role == HW_ROLE_BYTES &&
+                size >> chunk.reader->heap->runtime->granule_shift >= SMALLEST_BUFFER) {
+                hw_bit_set(self->bits, place);
+                bytes += size;
+            }
+        }
+    }
+    __atomic_fetch_add(&self->bytes, bytes, __ATOMIC_RELAXED);
+    return NULL;
 }
 
-static hw_error *mark_buffers(void *context, hw_chunk chunk) {
+static hw_error *mark_owners(void *context, hw_chunk chunk) {
     usage *self = context;
     const hw_inquiry *inquiry = self->inquiry;
     uint32_t object;
     hw_tree_chunk(inquiry->tree, chunk.index, &object);
     for (uint64_t place; hw_bit_next(&chunk.places, &place); object++) {
         uint32_t type = hw_type_of_object(inquiry, object);
-        if (self->purposes[type] == HW_BUFFER_OWNER
-                ? is_large_buffer(chunk.reader,
-                                  owned_place(inquiry->target, place, hw_type_at(inquiry, type)))
-                : hw_type_at(inquiry, type)->role == HW_ROLE_BYTES && is_large_buffer(chunk.reader, place))
-            hw_bit_set(self->bits, place);
+        uint64_t owned = hw_purpose_of(inquiry, type) == HW_BUFFER_OWNER
+                             ? owned_place(inquiry->target, place, hw_type_at(inquiry, type))
+                             : HW_NOWHERE;
+        if (owned < inquiry->target->heap.heap_places && hw_bit(self->bits, owned))
+            hw_bit_claim(self->bits, place);
     }
     return NULL;
 }
 
-/* Gives the bytes of all buffers. */
-static uint64_t describe_buffers(usage *self) {
+static void describe_buffers(usage *self) {
     const hw_inquiry *inquiry = self->inquiry;
     hw_bit_cursor each = hw_bits_between(self->bits, 0, hw_heap_words(&inquiry->target->marks));
-    uint64_t bytes = 0;
     uint32_t index = 0;
     for (uint64_t place; hw_bit_next(&each, &place); index++) {
         buffer *its = &self->buffers[index];
         *its = (buffer){.place = place, .slice = HW_NONE, .owned = index};
         const hw_cached_type *type = hw_read_type(inquiry->reader, place, &its->size);
-        if (!type || type->type->role == HW_ROLE_BYTES) {
-            bytes += its->size;
+        if (!type || type->type->role == HW_ROLE_BYTES)
             continue;
-        }
-        uint64_t owned = owned_place(inquiry->target, place, its->owner = type->type);
-        its->owned = hw_bit(self->bits, owned) ? hw_bit_rank(self->bits, self->before, owned) : index;
+        its->owner = type->type;
+        its->owned = hw_bit_rank(self->bits, self->before, owned_place(inquiry->target, place, its->owner));
     }
-    return bytes;
 }
 
 static bool is_well_used(const buffer *each) {
@@ -147,10 +159,10 @@ static hw_error *measure_uses(void *context, hw_chunk chunk) {
             HW_EACH(span, &chunk.reader->scan.spans) { add_fields(self, &lens, *span, &found); }
         if (!found.matter)
             continue;
-        /* Finding the purposes has filled in these names. */
         if (type->role == HW_ROLE_DATA)
             inquiry->advisor->read_slices(target->runtime, hw_heap_address(&target->heap, place), type,
-                                          self->purposes[id] == HW_SLICE ? hw_target_names(target, id) : NULL,
+                                          hw_purpose_of(inquiry, id) == HW_SLICE ? hw_target_names(target, id)
+                                                                                 : NULL,
                                           found.slices, found.count);
         for (size_t i = 0; i < found.count; i++)
             add_use(found.buffers[i], &found.slices[i], object);
@@ -167,17 +179,17 @@ static hw_error *measure_usage(usage *self) {
                              words * sizeof *self->bits, &self->storage));
     self->bits = self->storage.bytes;
     self->before = (uint32_t *)(self->bits + words + 1);
-    if (!(self->purposes = calloc(target->heap.types.count + 1, sizeof *self->purposes)))
-        return HW_NO_MEMORY;
-    for (uint32_t type = 0; type < marks->by_type.count; type++)
-        self->purposes[type] = marks->by_type.at[type].objects ? hw_purpose_of(self->inquiry, type) : 0;
     HW_TRY(hw_visit_chunks(marks, mark_buffers, self));
-    size_t count = hw_bits_index(self->bits, words, self->before);
-    if (!(self->buffers = calloc(count + 1, sizeof *self->buffers)))
-        return HW_NO_MEMORY;
-    if (!hw_matters(self->inquiry, describe_buffers(self), SHARE))
+    if (!hw_matters(self->inquiry, self->bytes, SHARE))
         return NULL;
-    self->count = count;
+    /* The threads then only read purposes and names. */
+    for (uint32_t type = 0; type < marks->by_type.count; type++)
+        hw_purpose_of(self->inquiry, marks->by_type.at[type].objects ? type : HW_NONE);
+    HW_TRY(hw_visit_chunks(marks, mark_owners, self));
+    self->count = hw_bits_index(self->bits, words, self->before);
+    if (!(self->buffers = calloc(self->count + 1, sizeof *self->buffers)))
+        return HW_NO_MEMORY;
+    describe_buffers(self);
     return hw_visit_chunks(marks, measure_uses, self);
 }
 

@@ -187,11 +187,15 @@ static hw_error *delimit(const hw_inquiry *inquiry, const candidate *suspect, ch
 
 static hw_cause cause_of(const hw_inquiry *inquiry, const candidate *suspect, const chain *found,
                          const hw_trail *trail) {
+    const hw_group *top = hw_group_at(inquiry, found->largest);
     uint64_t each = found->tops.bytes / hw_max(found->links, 1);
     if (hw_type_at(inquiry, suspect->type)->role == HW_ROLE_FUNCTION)
         return HW_CLOSURE_CHAIN;
     if (each >= (suspect->runs_through_data ? GENERATION_BYTES : HEAVY_LINK_BYTES))
         return suspect->runs_through_data ? HW_GENERATIONS : HW_HOLDING_THUNK;
+    if (trail->is_element &&
+        hw_purpose_of(inquiry, hw_group_at(inquiry, top->parent)->type) == HW_LIST_CELL && !top->is_contents)
+        return HW_LAZY_SPINE;
     return trail->is_element                     ? HW_LAZY_ELEMENTS
            : trail->holder_role == HW_ROLE_DATA  ? HW_LAZY_FIELD
            : trail->holder_role == HW_ROLE_STACK ? HW_LAZY_ACCUMULATOR
