@@ -4,8 +4,8 @@
 
 #include "analysis/backtrace.h"
 #include "analysis/crowd.h"
+#include "base/glob.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -76,7 +76,7 @@ static hw_error *choose_threads(builder *self, uint64_t *chosen) {
         const hw_thread *thread = &self->crowd.threads.at[i];
         *chosen += self->members[i].is_chosen =
             !what || (is_number && (id == thread->id || (id && id == thread->address))) ||
-            (thread->label && (!strcmp(what, thread->label) || !fnmatch(what, thread->label, 0)));
+            (thread->label && (!strcmp(what, thread->label) || hw_fits_glob(what, thread->label)));
     }
     if (*chosen || !what)
         return NULL;

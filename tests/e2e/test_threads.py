@@ -1,5 +1,6 @@
 """threads, on the known states of tests/programs/Threads.hs."""
 
+import os
 import re
 
 from tests.harness import build, product
@@ -121,6 +122,43 @@ class Groups(ThreadsCase):
         alike = sorted((group["depth"], group["count"]) for group in self.ask()["groups"]
                        if 2000 < group["depth"] < 2100)
         self.assertEqual([(depth - alike[0][0], count) for depth, count in alike], [(0, 2), (1, 1)])
+
+
+class Chunks(ThreadsCase):
+    HEADER = 24
+
+    def assert_stacks_add_up(self, target):
+        groups = product.ask("threads", target, "--limit", 0)["groups"]
+        census = product.census(target)
+        self.assertEqual(sum(group["stack_bytes"] for group in groups),
+                         product.column(census, "bytes")["STACK"]
+                         - self.HEADER * product.column(census, "objects")["STACK"])
+        return census
+
+    def test_sizes_are_those_of_the_chunks(self):
+        self.begin("deep", 20_000)
+        self.assert_stacks_add_up(self.target.pid)
+
+    def test_empty_parts_are_not_copied(self):
+        self.begin("shrunk", 1000)
+        path = self.target.folder / "snapshot"
+        product.run("snapshot", self.target.pid, "-o", path)
+        for target in self.target.pid, path:
+            census = self.assert_stacks_add_up(target)
+            self.assertEqual(product.column(census, "objects")["Main.Burden"], 10 * 1000)
+        self.assertGreater(product.column(census, "bytes")["STACK"], 32_000_000)
+        self.assertLess(path.stat().st_blocks * 512, 24_000_000)
+
+    def test_a_cycle_of_them_is_refused(self):
+        self.begin("deep", 20_000)
+        self.target.stop()
+        thread = int(members(self.ask())[self.ids["deep"]][1]["address"], 16)
+        with open(f"/proc/{self.target.pid}/mem", "r+b", buffering=0) as memory:
+            chunk = os.pread(memory.fileno(), 8, thread + 24)
+            start = int.from_bytes(chunk, "little")
+            words = int.from_bytes(os.pread(memory.fileno(), 4, start + 8), "little")
+            os.pwrite(memory.fileno(), chunk, start + self.HEADER + 8 * (words - 1))
+        self.assert_refused("damaged", "threads", self.target.pid)
 
 
 class Folding(ThreadsCase):

@@ -105,6 +105,15 @@ crowd size = do
     when (number <= 3000) (labelThread thread ("worker-" ++ show number))
   start "last" (takeMVar queue >>= print)
 
+-- | Threads that have outgrown their first chunk and come back up, each with a burden of ten.
+shrunk :: Int -> IO Named
+shrunk size = do
+  gate <- reachable
+  fmap last . replicateM size . start "last" $ do
+    burden <- chain 10 NoBurden Burden
+    _ <- descend (pure 0) 200
+    takeMVar gate >> use burden
+
 -- | Runs both up to the action that they are given, and then on until they block again.
 together :: String -> (IO () -> IO ()) -> (IO () -> IO ()) -> IO Named
 together name first second = do
@@ -244,6 +253,7 @@ main = do
     ["states"] -> serving states
     ["deep", depth] -> serving ((++) <$> deep (read depth) <*> lookalikes)
     ["crowd", size] -> serving (crowd (read size))
+    ["shrunk", size] -> serving (shrunk (read size))
     ["deadlocks"] -> serving deadlocks
     ["forgotten"] -> serving forgotten
     ["innocent"] -> serving innocent

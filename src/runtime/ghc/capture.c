@@ -8,6 +8,9 @@
 
 /* Below this, looking whether an object is a byte array costs more than copying it. */
 #define WORTH_A_LOOK (64 * HW_KIB)
+/* The same for a stack. Looks that find nothing, as in a deep stack's full chunks, soon become rare. */
+#define STACK_WORTH_A_LOOK (16 * HW_KIB)
+enum { FUTILE_LOOKS = 8, RARE_LOOKS = 32 };
 #define MAX_LINKER_MAPPING (512 * HW_MIB)
 
 /* The stashed lists start out as whatever malloc gave, so only a descriptor counts. */
@@ -86,6 +89,37 @@ static uint64_t needed_end(const ghc_runtime *ghc, const ghc_group *group) {
     return range.end;
 }
 
+/* A running thread's saved stack pointer is stale. */
+static hw_error *list_running_stacks(const ghc_runtime *ghc, hw_map *stacks) {
+    HW_EACH(capability, &ghc->capabilities) {
+        uint64_t thread = ghc_word(ghc, *capability + GHC_CAP_CURRENT_THREAD);
+        HW_TRY(hw_map_put(stacks, ghc_word(ghc, thread + ghc->extra_header + GHC_TSO_STACK), 0));
+    }
+    return NULL;
+}
+
+/* Where the frames begin, to a block, if the group is a stack chunk; else its start. A thread that once
+ * outgrew its first chunk keeps a large one that is mostly empty. */
+static uint64_t first_frames(const ghc_runtime *ghc, const ghc_group *group, const hw_map *running,
+                             uint64_t *futile_looks) {
+    hw_range range = group->range;
+    if ((group->flags & (GHC_BF_LARGE | GHC_BF_PINNED | GHC_BF_COMPACT)) != GHC_BF_LARGE ||
+        range.end - range.start < STACK_WORTH_A_LOOK ||
+        (++*futile_looks > FUTILE_LOOKS && *futile_looks % RARE_LOOKS))
+        return range.start;
+    uint8_t header[GHC_PROFILING_HEADER + GHC_STACK_SLOTS];
+    ghc_info info;
+    if (!hw_image_read(ghc->base.image, range.start, header, sizeof header) ||
+        !ghc_info_at(ghc, NULL, hw_load64(header), &info) || info.type != GHC_STACK ||
+        hw_map_get(running, range.start, NULL))
+        return range.start;
+    uint64_t first = hw_round_down(hw_load64(header + ghc->extra_header + GHC_STACK_SP), GHC_BLOCK);
+    if (first <= range.start + GHC_BLOCK || first >= range.end)
+        return range.start;
+    *futile_looks = 0;
+    return first;
+}
+
 static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
     HW_TRY(HW_APPEND(&plan->windows, ghc->heap));
     /* A saved image must show where the heap lies, though its first megablocks be free. */
@@ -96,12 +130,18 @@ static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
     }
     ghc_groups groups;
     hw_ghc_groups_begin(&groups, ghc);
+    HW_SCOPED_MAP hw_map running = {0};
+    HW_TRY(list_running_stacks(ghc, &running));
     hw_range run = {0};
+    uint64_t futile_looks = 0;
     for (ghc_group group; hw_ghc_next_group(&groups, &group);) {
         uint64_t megablock = hw_round_down(group.range.start, GHC_MEGABLOCK);
-        hw_range parts[] = {{megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
-                            {group.range.start, needed_end(ghc, &group)}};
-        for (size_t i = run.end > megablock; i < HW_COUNT(parts); i++) {
+        uint64_t second = group.range.start + GHC_BLOCK;
+        hw_range parts[] = {
+            {megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
+            {group.range.start, second},
+            {hw_max(second, first_frames(ghc, &group, &running, &futile_looks)), needed_end(ghc, &group)}};
+        for (size_t i = run.end > megablock; i < HW_COUNT(parts) && parts[i].start < parts[i].end; i++) {
             if (parts[i].start != run.end) {
                 HW_TRY(hw_plan_add(plan, ghc->base.image, run.start, run.end - run.start));
                 run.start = parts[i].start;
@@ -120,7 +160,7 @@ static hw_error *plan_capability(const ghc_runtime *ghc, hw_plan *plan, uint64_t
     ghc_sparks sparks;
     if (!hw_ghc_sparks(ghc, capability, &sparks))
         return NULL;
-    HW_TRY(hw_plan_add(plan, image, sparks.pool, GHC_SPARKS_ELEMENTS + GHC_WORD));
+    HW_TRY(hw_plan_add(plan, image, sparks.pool, ghc->release->spark_elements + GHC_WORD));
     return sparks.count ? hw_plan_add(plan, image, sparks.elements, sparks.capacity * GHC_WORD) : NULL;
 }
 

@@ -77,7 +77,7 @@ enum ghc_spark_pool_field {
     GHC_SPARKS_SIZE = 0,
     GHC_SPARKS_TOP = 16,
     GHC_SPARKS_BOTTOM = 24,
-    GHC_SPARKS_ELEMENTS = 32
+    GHC_SPARKS_MAX_SIZE = 48
 };
 
 /* The start of RtsFlags. The last two count on from the number of generations, whose place varies. */

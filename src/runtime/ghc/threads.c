@@ -99,11 +99,12 @@ uint64_t hw_ghc_sparks_field(const ghc_runtime *ghc, uint64_t capability) {
 }
 
 bool hw_ghc_sparks(const ghc_runtime *ghc, uint64_t capability, ghc_sparks *sparks) {
-    uint8_t pool[GHC_SPARKS_ELEMENTS + GHC_WORD];
+    uint8_t pool[GHC_SPARKS_MAX_SIZE];
     sparks->pool = ghc->threaded ? ghc_word(ghc, hw_ghc_sparks_field(ghc, capability)) : 0;
-    if (!sparks->pool || !hw_image_read(ghc->base.image, sparks->pool, pool, sizeof pool))
+    if (!sparks->pool ||
+        !hw_image_read(ghc->base.image, sparks->pool, pool, ghc->release->spark_elements + GHC_WORD))
         return false;
-    sparks->elements = hw_load64(pool + GHC_SPARKS_ELEMENTS);
+    sparks->elements = hw_load64(pool + ghc->release->spark_elements);
     sparks->capacity = hw_load64(pool + GHC_SPARKS_SIZE);
     sparks->first = hw_load64(pool + GHC_SPARKS_TOP);
     /* A thief may leave the top beyond the bottom. */

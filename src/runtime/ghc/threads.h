@@ -31,11 +31,11 @@ const char *hw_ghc_thread_label(const ghc_runtime *ghc, uint64_t thread, hw_aren
 
 /* Up to 9.0 only a debugging runtime does. */
 static inline bool hw_ghc_keeps_labels(const ghc_runtime *ghc) {
-    return ghc->debugging || ghc->release->major * 100 + ghc->release->minor > 900;
+    return ghc->debugging || ghc_is_since(ghc->release, 9, 2);
 }
 
-/* labels.c: before 9.6 the runtime keeps labels in a table of its own. Fills `ghc->labels`, and adds what was
- * read to `plan` unless that is NULL. */
+/* thread_labels.c: before 9.6 the runtime keeps labels in a table of its own. Fills `ghc->labels`, and adds
+ * what was read to `plan` unless that is NULL. */
 hw_error *hw_ghc_find_labels(ghc_runtime *ghc, hw_plan *plan);
 
 bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability);
