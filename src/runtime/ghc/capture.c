@@ -6,11 +6,11 @@
 #include "runtime/ghc/stacks.h"
 #include "runtime/ghc/threads.h"
 
-/* Below this, looking whether an object is a byte array costs more than copying it. */
-#define WORTH_A_LOOK (64 * HW_KIB)
-/* The same for a stack. Looks that find nothing, as in a deep stack's full chunks, soon become rare. */
-#define STACK_WORTH_A_LOOK (16 * HW_KIB)
-enum { FUTILE_LOOKS = 8, RARE_LOOKS = 32 };
+/* Below this, a look at what a large object is costs about as much as copying it. Looks that save nothing, as
+ * in a deep stack's full chunks, soon become rare. */
+#define WORTH_A_LOOK (32 * HW_KIB)
+#define ALWAYS_WORTH_A_LOOK (64 * HW_KIB)
+enum { LOOK_WORDS = 16, FUTILE_LOOKS = 8, RARE_LOOKS = 32 };
 #define MAX_LINKER_MAPPING (512 * HW_MIB)
 
 /* The stashed lists start out as whatever malloc gave, so only a descriptor counts. */
@@ -65,30 +65,6 @@ hw_moment hw_ghc_moment(hw_runtime *runtime) {
     return moment;
 }
 
-static bool is_byte_array(const ghc_runtime *ghc, const ghc_group *group) {
-    ghc_info info;
-    return group->flags & GHC_BF_PINNED ||
-           (group->range.end - group->range.start >= WORTH_A_LOOK &&
-            ghc_info_at(ghc, NULL, ghc_word(ghc, group->range.start), &info) && info.type == GHC_ARR_WORDS);
-}
-
-/* Alignment may put a pinned array's header anywhere in its group, behind zeros. */
-static uint64_t needed_end(const ghc_runtime *ghc, const ghc_group *group) {
-    hw_range range = group->range;
-    if (ghc->base.needs.values || !(group->flags & GHC_BF_LARGE) ||
-        range.end - range.start <= 2 * GHC_BLOCK || !is_byte_array(ghc, group))
-        return range.end;
-    if (!(group->flags & GHC_BF_PINNED))
-        return range.start + GHC_BLOCK;
-    uint64_t first[16];
-    ghc_info info;
-    if (hw_image_read(ghc->base.image, range.start, first, sizeof first))
-        for (size_t i = 0; i < HW_COUNT(first); i++)
-            if (first[i] && ghc_info_at(ghc, NULL, first[i], &info) && info.type == GHC_ARR_WORDS)
-                return range.start + GHC_BLOCK;
-    return range.end;
-}
-
 /* A running thread's saved stack pointer is stale. */
 static hw_error *list_running_stacks(const ghc_runtime *ghc, hw_map *stacks) {
     HW_EACH(capability, &ghc->capabilities) {
@@ -98,26 +74,41 @@ static hw_error *list_running_stacks(const ghc_runtime *ghc, hw_map *stacks) {
     return NULL;
 }
 
-/* Where the frames begin, to a block, if the group is a stack chunk; else its start. A thread that once
- * outgrew its first chunk keeps a large one that is mostly empty. */
-static uint64_t first_frames(const ghc_runtime *ghc, const ghc_group *group, const hw_map *running,
-                             uint64_t *futile_looks) {
-    hw_range range = group->range;
-    if ((group->flags & (GHC_BF_LARGE | GHC_BF_PINNED | GHC_BF_COMPACT)) != GHC_BF_LARGE ||
-        range.end - range.start < STACK_WORTH_A_LOOK ||
-        (++*futile_looks > FUTILE_LOOKS && *futile_looks % RARE_LOOKS))
-        return range.start;
-    uint8_t header[GHC_PROFILING_HEADER + GHC_STACK_SLOTS];
+/* Alignment may put a pinned array's header some way into its group. */
+static bool holds_byte_array(const ghc_runtime *ghc, const uint64_t *words, bool is_pinned) {
     ghc_info info;
-    if (!hw_image_read(ghc->base.image, range.start, header, sizeof header) ||
-        !ghc_info_at(ghc, NULL, hw_load64(header), &info) || info.type != GHC_STACK ||
-        hw_map_get(running, range.start, NULL))
-        return range.start;
-    uint64_t first = hw_round_down(hw_load64(header + ghc->extra_header + GHC_STACK_SP), GHC_BLOCK);
-    if (first <= range.start + GHC_BLOCK || first >= range.end)
-        return range.start;
-    *futile_looks = 0;
-    return first;
+    for (size_t i = 0; i < (is_pinned ? LOOK_WORDS : 1); i++)
+        if (words[i] && ghc_info_at(ghc, NULL, words[i], &info) && info.type == GHC_ARR_WORDS)
+            return true;
+    return false;
+}
+
+/* What is needed of a group beyond its first block. That is nothing of a byte array, and of a stack chunk
+ * only the frames: a thread that once outgrew its first chunk keeps a large one that is mostly empty. */
+static hw_range needed_rest(const ghc_runtime *ghc, const ghc_group *group, const hw_map *running,
+                            uint64_t *futile_looks) {
+    uint64_t start = group->range.start, size = group->range.end - start, words[LOOK_WORDS];
+    hw_range rest = {start + GHC_BLOCK, group->range.end};
+    bool is_pinned = group->flags & GHC_BF_PINNED, wants_bytes = ghc->base.needs.values;
+    if ((group->flags & (GHC_BF_LARGE | GHC_BF_COMPACT)) != GHC_BF_LARGE || size < WORTH_A_LOOK ||
+        (is_pinned && wants_bytes))
+        return rest;
+    if (!is_pinned && size < ALWAYS_WORTH_A_LOOK && ++*futile_looks > FUTILE_LOOKS &&
+        *futile_looks % RARE_LOOKS)
+        return rest;
+    if (!hw_image_read(ghc->base.image, start, words, sizeof words))
+        return rest;
+    ghc_info info;
+    if (!wants_bytes && holds_byte_array(ghc, words, is_pinned))
+        rest.start = rest.end;
+    else if (!is_pinned && ghc_info_at(ghc, NULL, *words, &info) && info.type == GHC_STACK &&
+             !hw_map_get(running, start, NULL)) {
+        uint64_t sp = words[(ghc->extra_header + GHC_STACK_SP) / GHC_WORD];
+        rest.start = hw_range_has(rest, sp) ? hw_round_down(sp, GHC_BLOCK) : rest.start;
+    }
+    if (rest.start > start + GHC_BLOCK)
+        *futile_looks = 0;
+    return rest;
 }
 
 static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
@@ -136,11 +127,9 @@ static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
     uint64_t futile_looks = 0;
     for (ghc_group group; hw_ghc_next_group(&groups, &group);) {
         uint64_t megablock = hw_round_down(group.range.start, GHC_MEGABLOCK);
-        uint64_t second = group.range.start + GHC_BLOCK;
-        hw_range parts[] = {
-            {megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
-            {group.range.start, second},
-            {hw_max(second, first_frames(ghc, &group, &running, &futile_looks)), needed_end(ghc, &group)}};
+        hw_range parts[] = {{megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
+                            {group.range.start, group.range.start + GHC_BLOCK},
+                            needed_rest(ghc, &group, &running, &futile_looks)};
         for (size_t i = run.end > megablock; i < HW_COUNT(parts) && parts[i].start < parts[i].end; i++) {
             if (parts[i].start != run.end) {
                 HW_TRY(hw_plan_add(plan, ghc->base.image, run.start, run.end - run.start));
