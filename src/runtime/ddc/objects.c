@@ -98,7 +98,8 @@ bool hw_ddc_describe(const hw_runtime *runtime, hw_type *described) {
     if (type.kind == DDC_SMALL)
         described->shape.size = (uint32_t)((1 + type.count) * small_word(ddc->layout));
     else if (type.count != DDC_VARIES)
-        described->shape = (hw_shape){(uint32_t)((1 + type.count) * DDC_WORD), DDC_WORD, type.count};
+        described->shape =
+            (hw_shape){(uint32_t)((1 + type.count) * DDC_WORD), DDC_WORD, type.count, HW_NO_TAIL};
 
     /* Evaluation is strict: a Thunk is a function that waits for arguments or to be run. */
     described->role = type.kind == DDC_THUNK   ? HW_ROLE_FUNCTION
