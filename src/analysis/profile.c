@@ -222,7 +222,7 @@ static hw_error *attach(profiler *self, int pid, const hw_options *options) {
     const hw_runtime_ops *ops = target->runtime->ops;
     self->ops = ops->stacks ? ops->stacks->samples : NULL;
     if (!self->ops)
-        return hw_fail(HW_ERROR_UNSUPPORTED, "a %s program cannot be profiled; `threads` shows its stacks",
+        return hw_fail(HW_ERROR_UNSUPPORTED, "%s programs cannot be profiled; `threads` shows their stacks",
                        ops->title);
     self->tally.procedures.runtime = target->runtime;
     self->frames = calloc(self->query.depth, sizeof *self->frames);

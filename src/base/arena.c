@@ -12,6 +12,11 @@ struct hw_arena_block {
     max_align_t bytes[];
 };
 
+/* For fuzzing, each allocation is a block of its own, so that the sanitizer sees an overrun. */
+#ifndef HW_EXACT_ARENAS
+#define HW_EXACT_ARENAS false
+#endif
+
 void hw_arena_release(hw_arena *arena) {
     while (arena->newest) {
         struct hw_arena_block *block = arena->newest;
@@ -22,6 +27,7 @@ void hw_arena_release(hw_arena *arena) {
 
 static bool add_block(hw_arena *arena, size_t bytes) {
     size_t size = hw_max(bytes, arena->newest ? hw_min(2 * arena->newest->size, 16 * HW_MIB) : 4 * HW_KIB);
+    size = HW_EXACT_ARENAS ? bytes : size;
     struct hw_arena_block *block = hw_headroom_allows(size) ? calloc(1, sizeof *block + size) : NULL;
     if (!block)
         return false;
@@ -34,8 +40,8 @@ static bool add_block(hw_arena *arena, size_t bytes) {
 void *hw_arena_allocate(hw_arena *arena, size_t count, size_t size) {
     size_t bytes;
     bool possible = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
-    bytes = hw_round_up(bytes, _Alignof(max_align_t));
-    bool fits = arena->newest && bytes <= arena->newest->size - arena->newest->used;
+    bytes = hw_round_up(bytes, HW_EXACT_ARENAS ? 1 : _Alignof(max_align_t));
+    bool fits = !HW_EXACT_ARENAS && arena->newest && bytes <= arena->newest->size - arena->newest->used;
     if (!possible || !(fits || add_block(arena, bytes))) {
         arena->failed = true;
         return NULL;

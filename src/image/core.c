@@ -160,11 +160,14 @@ static void merge_anonymous_segments(hw_image *image) {
     image->segments.count = kept;
 }
 
-static hw_error *complete_from_files(hw_dump *dump, const hw_options *options, hw_image *image) {
+static hw_error *complete_from_files(const hw_input *input, hw_dump *dump, const hw_options *options,
+                                     hw_image *image) {
     if (!dump->files.count)
         HW_TRY(infer_files(image, dump));
     HW_TRY(list_mappings(dump, image));
     HW_TRY(hw_find_modules(image));
+    if (!dump->loads.count || (!dump->notes.count && !image->lost.count && !image->modules.count))
+        return hw_fail(HW_ERROR_TARGET, "%s is a damaged core: it lists no memory, or no notes", input->name);
     if (!image->modules.count && !image->lost.count)
         return hw_fail(HW_ERROR_TARGET,
                        "the core of %s has no ELF headers, so nothing says which build ran; set bit 4 of "
@@ -180,8 +183,8 @@ hw_error *hw_core_read(hw_core *core, hw_work *work, const hw_options *options, 
     HW_TRY(hw_dump_read(&core->input, image, &dump));
     core->full_size = dump.full_size;
     HW_TRY(add_dumped_bytes(&core->input, &dump, image));
-    if (!hw_is_snapshot(&dump)) {
-        HW_TRY(complete_from_files(&dump, options, image));
+    if (!hw_is_snapshot(&core->input, &dump)) {
+        HW_TRY(complete_from_files(&core->input, &dump, options, image));
     } else {
         HW_TRY(hw_snapshot_read(&core->input, &dump, work, image));
         if (!image->record.size && (options->executable || options->sysroot))

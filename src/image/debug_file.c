@@ -27,7 +27,7 @@ bool hw_elf_has_dwarf(Elf *elf) {
     if (!elf || elf_getshdrstrndx(elf, &names))
         return false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
+        GElf_Shdr copy, *header = gelf_getshdr(section, &copy);
         const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
         if (name && header->sh_type != SHT_NOBITS &&
             (!strcmp(name, ".debug_info") || !strcmp(name, ".zdebug_info")))

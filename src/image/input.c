@@ -47,6 +47,21 @@ bool hw_spool_append(hw_spool *out, const uint8_t *bytes, size_t size) {
     return true;
 }
 
+typedef struct source {
+    int fd;
+    uint8_t bytes[32 * HW_PAGE];
+} source;
+
+/* archive_read_open_fd would do, but that it crashes if memory runs out. */
+static ssize_t read_source(struct archive *archive, void *context, const void **bytes) {
+    source *from = context;
+    ssize_t length = TEMP_FAILURE_RETRY(read(from->fd, from->bytes, sizeof from->bytes));
+    if (length < 0)
+        archive_set_error(archive, errno, "%s", strerror(errno));
+    *bytes = from->bytes;
+    return length;
+}
+
 static void release_archive(struct archive **archive) { archive_read_free(*archive); }
 
 static const char *complaint(struct archive *archive) {
@@ -66,7 +81,7 @@ static hw_error *unpack(struct archive *archive, hw_input_bound *bound, hw_work 
     HW_SCOPED_MEMORY uint8_t *chunk = malloc(CHUNK);
     if (!chunk)
         return HW_NO_MEMORY;
-    HW_SCOPED_FD __attribute__((unused)) int source = input->fd;
+    HW_SCOPED_FD __attribute__((unused)) int packed = input->fd;
     hw_spool out;
     hw_error *error = hw_spool_open(&out);
     input->fd = out.fd;
@@ -94,21 +109,28 @@ static hw_error *unpack(struct archive *archive, hw_input_bound *bound, hw_work 
 }
 
 static hw_error *unpack_if_needed(hw_input_bound *bound, hw_work *work, hw_input *input, bool is_mappable) {
-    HW_SCOPED(release_archive) struct archive *archive = archive_read_new();
-    if (!archive)
-        return HW_NO_MEMORY;
     errno = 0;
+    HW_SCOPED_MEMORY source *from = malloc(sizeof *from);
+    HW_SCOPED(release_archive) struct archive *archive = archive_read_new();
+    if (!archive || !from)
+        return HW_NO_MEMORY;
+    from->fd = input->fd;
+    archive_read_set_read_callback(archive, read_source);
+    archive_read_set_callback_data(archive, from);
     archive_read_support_filter_zstd(archive);
     archive_read_support_filter_xz(archive);
     archive_read_support_filter_lz4(archive);
     archive_read_support_filter_gzip(archive);
     archive_read_support_format_raw(archive);
     archive_read_support_format_empty(archive);
+    /* It does not check all of its own allocations. */
     if (errno == ENOMEM)
         return HW_NO_MEMORY;
     struct archive_entry *entry;
-    int status = archive_read_open_fd(archive, input->fd, 32 * HW_PAGE);
+    int status = archive_read_open1(archive);
     status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : status;
+    if (errno == ENOMEM)
+        return HW_NO_MEMORY;
     if (status != ARCHIVE_OK)
         return hw_fail(HW_ERROR_TARGET, "cannot read %s: %s", input->name,
                        status == ARCHIVE_EOF ? "it is empty" : complaint(archive));

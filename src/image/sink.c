@@ -10,11 +10,19 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-#define BUFFER_SIZE HW_MIB
+#define FRAME_SIZE (4 * HW_MIB)
 #define MAX_WRITE (16 * HW_MIB)
 
 /* Heaps are so regular that higher levels gain little. */
-enum { COMPRESSION_LEVEL = 1 };
+enum { COMPRESSION_LEVEL = 1, MAX_PACKERS = 8 };
+
+/* Each worker packs a zstd frame of its own. libzstd's workers would take signals, and before 1.5.6 it
+ * crashes if they cannot be started. */
+typedef struct hw_frame_packer {
+    ZSTD_CCtx *context;
+    uint8_t *plain, *packed;
+    size_t plain_size, packed_size;
+} packer;
 
 static hw_error *cannot_write(const hw_sink *sink) {
     return hw_fail(HW_ERROR_RESOURCES, "cannot write %s: %m", sink->name);
@@ -77,13 +85,15 @@ hw_error *hw_sink_open(const char *path, bool compress, unsigned jobs, hw_sink *
                        sink->name);
     if (!compress)
         return NULL;
-    sink->compressor = ZSTD_createCCtx();
-    sink->compressed = hw_arena_allocate(&sink->arena, BUFFER_SIZE, 1);
-    if (!sink->compressor || !sink->compressed)
-        return HW_NO_MEMORY;
-    ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(sink->compressor, ZSTD_c_nbWorkers, jobs > 1 ? (int)hw_min(jobs, 8) : 0);
-    return NULL;
+    unsigned count = (unsigned)hw_min(jobs, MAX_PACKERS);
+    sink->packers = HW_NEW(&sink->arena, packer, count);
+    while (sink->packers && sink->packer_count < count) {
+        packer *each = &sink->packers[sink->packer_count++];
+        each->plain = hw_arena_allocate(&sink->arena, FRAME_SIZE, 1);
+        each->packed = hw_arena_allocate(&sink->arena, ZSTD_compressBound(FRAME_SIZE), 1);
+        sink->arena.failed |= !(each->context = ZSTD_createCCtx());
+    }
+    return sink->arena.failed ? HW_NO_MEMORY : NULL;
 }
 
 hw_error *hw_sink_check(const char *path) {
@@ -112,22 +122,35 @@ static hw_error *write_all(hw_sink *sink, const uint8_t *bytes, uint64_t size) {
     return NULL;
 }
 
-static hw_error *write_compressed(hw_sink *sink, const void *bytes, uint64_t size, ZSTD_EndDirective step) {
-    ZSTD_inBuffer in = {bytes, size, 0};
-    for (size_t pending = 1; step == ZSTD_e_end ? pending : in.pos < in.size;) {
-        ZSTD_outBuffer out = {sink->compressed, BUFFER_SIZE, 0};
-        pending = ZSTD_compressStream2(sink->compressor, &out, &in, step);
-        if (ZSTD_isError(pending))
-            return hw_fail(HW_ERROR_RESOURCES, "cannot compress %s: %s", sink->name,
-                           ZSTD_getErrorName(pending));
-        HW_TRY(write_all(sink, sink->compressed, out.pos));
-    }
+static hw_error *pack_frame(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    packer *own = (packer *)context + index;
+    own->packed_size = ZSTD_compressCCtx(own->context, own->packed, ZSTD_compressBound(FRAME_SIZE),
+                                         own->plain, own->plain_size, COMPRESSION_LEVEL);
+    own->plain_size = 0;
+    return ZSTD_isError(own->packed_size) ? HW_NO_MEMORY : NULL;
+}
+
+static hw_error *write_frames(hw_sink *sink, unsigned count) {
+    sink->packers_full = 0;
+    HW_TRY(hw_parallel(count, count, pack_frame, sink->packers));
+    for (const packer *each = sink->packers; each < sink->packers + count; each++)
+        HW_TRY(write_all(sink, each->packed, each->packed_size));
     return NULL;
 }
 
 hw_error *hw_sink_write(hw_sink *sink, const void *bytes, uint64_t size) {
-    return sink->compressor ? write_compressed(sink, bytes, size, ZSTD_e_continue)
-                            : write_all(sink, bytes, size);
+    if (!sink->packers)
+        return write_all(sink, bytes, size);
+    for (uint64_t done = 0, part; done < size; done += part) {
+        packer *open = &sink->packers[sink->packers_full];
+        part = hw_min(size - done, FRAME_SIZE - open->plain_size);
+        memcpy(open->plain + open->plain_size, (const uint8_t *)bytes + done, part);
+        open->plain_size += part;
+        if (open->plain_size == FRAME_SIZE && ++sink->packers_full == sink->packer_count)
+            HW_TRY(write_frames(sink, sink->packer_count));
+    }
+    return NULL;
 }
 
 static bool link_as(const hw_sink *sink, const char *path) {
@@ -149,9 +172,8 @@ static hw_error *replace_older(hw_sink *sink) {
 }
 
 hw_error *hw_sink_commit(hw_sink *sink) {
-    if (sink->compressor)
-        HW_TRY(write_compressed(sink, NULL, 0, ZSTD_e_end));
-    ZSTD_freeCCtx(HW_TAKE(sink->compressor)); /* its threads would take a signal */
+    if (sink->packers)
+        HW_TRY(write_frames(sink, sink->packers_full + !!sink->packers[sink->packers_full].plain_size));
     if (!sink->path || (!sink->temporary && link_as(sink, sink->path)))
         return NULL;
     /* An older file gives way only to one that is on the disk. NFS says only now if it is full. */
@@ -170,6 +192,7 @@ void hw_sink_close(hw_sink *sink) {
     if (sink->temporary)
         unlink(sink->temporary);
     hw_release_fd(&sink->fd);
-    ZSTD_freeCCtx(sink->compressor);
+    for (unsigned i = 0; i < sink->packer_count; i++)
+        ZSTD_freeCCtx(sink->packers[i].context);
     hw_arena_release(&sink->arena);
 }

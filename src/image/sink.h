@@ -10,9 +10,9 @@ typedef struct hw_sink {
     const char *path;      /* NULL for a stream */
     const char *temporary; /* the file's name while it has one that is not `path` */
     int fd;
-    uint64_t size; /* written so far */
-    struct ZSTD_CCtx_s *compressor;
-    uint8_t *compressed;
+    uint64_t size;                   /* written so far */
+    struct hw_frame_packer *packers; /* NULL unless it compresses */
+    unsigned packer_count, packers_full;
     hw_arena arena;
 } hw_sink;
 

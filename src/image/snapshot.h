@@ -43,7 +43,7 @@ typedef struct hw_snapshot_contents {
 hw_error *hw_snapshot_write(hw_image *image, const hw_snapshot_contents *contents, hw_work *work,
                             hw_sink *sink);
 
-bool hw_is_snapshot(const hw_dump *dump);
+bool hw_is_snapshot(const hw_input *input, const hw_dump *dump);
 
 /* Checks the file, and adds what our notes say to an image that has its segments and threads. */
 hw_error *hw_snapshot_read(const hw_input *input, const hw_dump *dump, hw_work *work, hw_image *image);

@@ -1,6 +1,7 @@
 /* The whole file is laid out before a byte is written, so that it can go to a pipe. */
 #include "image/snapshot.h"
 
+#include "base/memory_stream.h"
 #include "image/debug.h"
 #include "image/extents.h"
 #include "image/module.h"
@@ -194,7 +195,7 @@ static hw_error *add_headers(layout *self, const hw_ranges *captured) {
     uint64_t count = self->loads.count + 2;
     uint64_t notes_at =
         sizeof(Elf64_Ehdr) + count * sizeof(Elf64_Phdr) + (count >= PN_XNUM) * sizeof(Elf64_Shdr);
-    FILE *out = open_memstream(&self->headers, &self->headers_size);
+    FILE *out = hw_open_memory_stream(&self->headers, &self->headers_size);
     if (!out)
         return HW_NO_MEMORY;
     hw_write_notes(out, self->image, self->modules, captured);
@@ -206,9 +207,7 @@ static hw_error *add_headers(layout *self, const hw_ranges *captured) {
     fseek(out, 0, SEEK_SET);
     put_headers(self, out, notes_at, notes_size, body_at);
     hw_write_notes(out, self->image, self->modules, captured);
-    bool failed = ferror(out);
-    if (fclose(out) || failed || !self->headers || self->headers_size != notes_at + notes_size ||
-        hw_image_ran_out(self->image))
+    if (fclose(out) || self->headers_size != notes_at + notes_size || hw_image_ran_out(self->image))
         return HW_NO_MEMORY;
     HW_TRY(hw_extents_add(&self->whole, self->headers, self->headers_size));
     return hw_extents_add(&self->whole, NULL, body_at - self->headers_size);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <gelf.h>
 #include <xxhash.h>
 
 /* Hashing every name costs about as much as this many searches. */
@@ -30,8 +31,8 @@ static Elf_Data *section_data(Elf_Scn *section) {
 
 bool hw_symbol_table_from_elf(hw_symbol_table *table, Elf *elf, unsigned type) {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (!header || header->sh_type != type)
+        GElf_Shdr copy, *header = gelf_getshdr(section, &copy); /* in place, it may be unaligned */
+        if (!header || gelf_getclass(elf) != ELFCLASS64 || header->sh_type != type)
             continue;
         Elf_Data *entries = section_data(section), *strings = section_data(elf_getscn(elf, header->sh_link));
         if (!entries || !strings || ((const char *)strings->d_buf)[strings->d_size - 1])

@@ -4,7 +4,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
 enum { MAX_CACHED = 1 << 16 };
 
@@ -118,32 +117,42 @@ void hw_unwinder_release(hw_unwinder *cache) {
     hw_map_clear(&cache->rules);
 }
 
+static uint64_t find_unwind_index(const hw_image *image, const hw_module *module) {
+    hw_headers headers;
+    if (!hw_read_headers(image, module->range.start, &headers))
+        return 0;
+    for (const Elf64_Phdr *part = headers.at; part < headers.at + headers.count; part++)
+        if (part->p_type == PT_GNU_EH_FRAME)
+            return module->bias + part->p_vaddr;
+    return 0;
+}
+
 /* libdw does not give an entry's bounds, but .eh_frame_hdr lists them in order. */
-uint64_t hw_function_start(const hw_image *image, uint64_t pc) {
+uint64_t hw_unwind_entry_before(const hw_image *image, const hw_module *module, uint64_t pc) {
     enum { COUNT_AT = 8, TABLE_AT = 12, ENTRY = 8 };
     static const uint8_t USUAL[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    HW_SCOPED_MEMORY Dwarf_Frame *rules = rules_at(image, pc);
-    hw_module *module = hw_module_at(image, pc);
-    GElf_Phdr segment = {0};
-    for (int i = 0; rules && segment.p_type != PT_GNU_EH_FRAME && gelf_getphdr(module->elf, i, &segment);)
-        i++;
-    if (segment.p_type != PT_GNU_EH_FRAME)
-        return pc;
-    uint64_t index = module->bias + segment.p_vaddr, start = pc;
-    const uint8_t *bytes = hw_image_at(image, index, segment.p_memsz);
-    if (!bytes || segment.p_memsz < TABLE_AT || memcmp(bytes, USUAL, sizeof USUAL) != 0)
-        return pc;
-    uint64_t high = hw_min(hw_load32(bytes + COUNT_AT), (segment.p_memsz - TABLE_AT) / ENTRY);
-    for (uint64_t low = 0; low < high;) {
+    uint64_t index = find_unwind_index(image, module), found = 0;
+    const uint8_t *header = hw_image_at(image, index, TABLE_AT);
+    if (!header || memcmp(header, USUAL, sizeof USUAL) != 0)
+        return 0;
+    uint64_t count = hw_load32(header + COUNT_AT);
+    const uint8_t *table = hw_image_at(image, index + TABLE_AT, count * ENTRY);
+    for (uint64_t low = 0, high = table ? count : 0; low < high;) {
         uint64_t middle = low + (high - low) / 2;
-        uint64_t entry = index + (uint64_t)(int64_t)(int32_t)hw_load32(bytes + TABLE_AT + middle * ENTRY);
-        if (entry <= pc) {
-            start = entry;
+        uint64_t start = index + (uint64_t)(int32_t)hw_load32(table + middle * ENTRY);
+        if (start <= pc) {
+            found = start;
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return start;
+    return found;
+}
+
+uint64_t hw_function_start(const hw_image *image, uint64_t pc) {
+    HW_SCOPED_MEMORY Dwarf_Frame *rules = rules_at(image, pc);
+    uint64_t start = rules ? hw_unwind_entry_before(image, hw_module_at(image, pc), pc) : 0;
+    return start ? start : pc;
 }

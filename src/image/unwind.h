@@ -30,6 +30,9 @@ static inline bool hw_unwind_step(const hw_image *image, hw_registers *registers
     return hw_unwind(NULL, image, registers, innermost) <= HW_UNWOUND_SIGNAL;
 }
 
+/* Where the last unwind table entry at or before `pc` begins; 0 if that is not known. It needs no file. */
+uint64_t hw_unwind_entry_before(const hw_image *image, const hw_module *module, uint64_t pc);
+
 /* Where the code that one unwind table entry covers begins; `pc` itself if that is not known. */
 uint64_t hw_function_start(const hw_image *image, uint64_t pc);
 

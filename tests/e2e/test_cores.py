@@ -1,5 +1,6 @@
 """A core gives the answers that its process gave."""
 
+import gzip
 import json
 import random
 import resource
@@ -115,6 +116,39 @@ class Executables(SavedCase):
         self.assert_refused("wrong executable.*another build", "census", core, "--exe", other)
         shutil.copy(other, program)
         self.assert_refused("another build.*--exe", "census", core)
+
+
+def forged_core(*parts: tuple[int, int, int, int], count: int = 0) -> bytes:
+    """Only headers. A part is a type, an offset, an address and a size; `count` is what they claim to be."""
+    header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 4, 62, 1, 0, 128, 64, 0, 64, 56,
+                         0xffff if count else len(parts), 64, 1, 0)
+    section = struct.pack("<44xI16x", count)
+    return header + section + b"".join(struct.pack("<IIQQQQQQ", kind, 6, offset, address, 0, size, size, 4096)
+                                       for kind, offset, address, size in parts)
+
+
+class Limits(SavedCase):
+    def assert_unpacking_stops(self, reason, start):
+        """The stream has no end."""
+        zeros = self.write("zeros", gzip.compress(bytes(1 << 22)))
+        script = 'zeros=$1; shift; { cat "$0"; while cat "$zeros"; do :; done; } 2>/dev/null | "$@"'
+        self.assert_refused(reason, "census", "-",
+                            under=["sh", "-c", script, self.write("start", gzip.compress(start)), zeros])
+
+    @for_each({"no_core": ("neither a core nor a snapshot", b""),
+               "too_large": ("the limit is 2.00 TB", forged_core((1, 4096, HEAP, 1 << 42))),
+               "longer_than_it_says": ("goes on past", forged_core((1, 4096, HEAP, 4096)))})
+    def test_unpacking(self, case):
+        self.assert_unpacking_stops(*case)
+
+    def test_segments(self):
+        self.assert_refused("more than 4,194,304 segments", "census",
+                            self.write("core", forged_core(count=2**32 - 1)))
+
+    @for_each({"memory": 1, "notes": 4})
+    def test_bytes_that_stand_for_many(self, kind):
+        parts = [(kind, 0, HEAP + (i << 20), 1 << 20) for i in range(1000)]
+        self.assert_refused("overlap", "census", self.write("core", forged_core(*parts).ljust(1 << 20, b"\0")))
 
 
 class Damage(SavedCase):

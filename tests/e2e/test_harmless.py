@@ -16,7 +16,7 @@ from tests.harness.process import PATIENCE, is_in_syscall, states, wait_until
 
 # Enough heap that a signal can be aimed at the time when the target is held.
 BALLAST = 16
-SYS_WRITE, SYS_EPOLL_WAIT = "1", "232"
+SYS_WRITE, SYS_CLOCK_NANOSLEEP, SYS_EPOLL_WAIT = "1", "230", "232"
 TELLTALE_FD = hex(100)
 
 
@@ -143,6 +143,28 @@ class Sleepers(BusyCase):
         target.expect("1000000")
 
 
+class Lifecycle(BusyCase):
+    def test_first_thread_has_exited(self):
+        target = self.start_ready(build.haskell("Lifecycle", "-threaded"), "orphan")
+        wait_until(lambda: states(target.pid) == {"Z", "S"}, "only the others are left")
+        census = product.census(target.pid)
+        self.assertEqual((census["target"]["pid"], product.column(census, "objects")["Main.Held"]),
+                         (target.pid, MARKER))
+        target.send("unharmed")
+        target.expect("unharmed")
+
+    def test_exec_ends_a_profile(self):
+        target = self.start_ready(build.haskell("Lifecycle", "-threaded"), "exec")
+        with subprocess.Popen(product.command("profile", target.pid, "--wall", "--json"),
+                              stdout=subprocess.PIPE) as profiler:
+            self.addCleanup(profiler.kill)
+            wait_until(lambda: is_in_syscall(profiler.pid, SYS_CLOCK_NANOSLEEP), "it samples")
+            target.send()
+            answer = json.loads(profiler.communicate(timeout=PATIENCE)[0])
+        self.assertEqual(answer["target"]["program"], "Lifecycle")
+        self.assertIsNone(target.process.poll())
+
+
 class Spooling(BusyCase):
     def scratch(self, parent, in_memory):
         if (build.output_of("stat", "-f", "-c", "%T", parent) == "tmpfs") != in_memory:
@@ -161,14 +183,14 @@ class Spooling(BusyCase):
         self.assertEqual(os.listdir(folder), [])
         self.assert_runs_on(target)
 
-    @for_each({"roomy": (4000, False), "tight": (600, True)})
+    @for_each({"roomy": ("max", 4000, False), "tight": ("max", 600, True), "throttled": ("high", 600, True)})
     def test_cgroup_limit(self, case):
         """The cgroup's files are a mock, in a mount namespace of heapwright's own."""
-        megabytes, spooled = case
+        limit, megabytes, spooled = case
         if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
             self.skipTest("no mount namespace can be made")
         mock = f"""mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup &&
-            echo {megabytes}000000 >memory.max && echo 520000000 >memory.current &&
+            echo {megabytes}000000 >memory.{limit} && echo 520000000 >memory.current &&
             echo inactive_file 0 >memory.stat && exec "$@" """
         target = self.start_busy(megabytes=64)
         census = product.census(target.pid, under=["unshare", "-m", "sh", "-c", mock, "sh"],

@@ -103,6 +103,13 @@ class Shares(ProfileCase):
         self.assertEqual((rows["[waiting: mvar]"], rows["[waiting: sleeping]"], rows["[foreign code]"]),
                          (5 * each, each, each))
 
+    def test_symbols_are_taken_from_a_map(self):
+        self.begin("churn", "unsafe", program=build.haskell(*PROGRAM, "-optl-s"))
+        rows = (line.split() for line in build.output_of("nm", "-S", build.haskell(*PROGRAM)).splitlines())
+        symbols = self.target.folder / "symbols"
+        symbols.write_text(next(f"{row[0]} {row[1]} named_by_the_map\n" for row in rows if row[-1] == "churn"))
+        self.assertGreater(self.shares(100, "--symbols", symbols)["named_by_the_map"], 80)
+
     def test_depth_is_a_limit(self):
         self.begin("deep", "100000")
         self.assertEqual([round(5 * answer["truncated"] / answer["samples"])

@@ -34,6 +34,15 @@ class Answers(SavedCase):
     def test_running_with(self, toolchain):
         self.assert_right(product.census(self.save(self.start_busy(toolchain=toolchain).pid)))
 
+    def test_zstd_unpacks_it(self):
+        if not shutil.which("zstd"):
+            self.skipTest("zstd is not installed")
+        plain = self.save(self.start_busy(megabytes=14).pid)
+        for jobs in 1, 3:
+            packed = self.save(plain, "saved.zst", "--jobs", jobs)
+            unpacked = subprocess.run(["zstd", "-dc", packed], stdout=PIPE, check=True).stdout
+            self.assertTrue(unpacked == self.save(plain, "again").read_bytes())
+
     def test_holds_only_memory_in_use(self):
         target = self.start_miniature()
         self.assertLess(self.save(target.pid).stat().st_size, 200_000)
