@@ -21,6 +21,7 @@ bool hw_module_layout(const hw_image *image, uint64_t start, hw_module *module) 
     if (!hw_read_headers(image, start, &headers))
         return false;
     module->range = (hw_range){start, start};
+    bool follows_data = false;
     for (const Elf64_Phdr *part = headers.at; part < headers.at + headers.count; part++) {
         if (part->p_type != PT_LOAD)
             continue;
@@ -30,10 +31,15 @@ bool hw_module_layout(const hw_image *image, uint64_t start, hw_module *module) 
         if (from < start || to < from || to > UINT64_MAX / 2 || part->p_filesz > part->p_memsz)
             return false;
         module->range.end = hw_max(module->range.end, hw_round_up(to, HW_PAGE));
+        /* patchelf, which Nix and conda use, adds a writable segment before the code or after the data. */
+        bool has_zeroed = module->zeroed.end > module->zeroed.start;
         if (part->p_flags & PF_W) {
-            module->data = (hw_range){module->data.start ? hw_min(module->data.start, from) : from, to};
-            module->zeroed = (hw_range){from + part->p_filesz, to};
+            module->data =
+                (hw_range){follows_data || has_zeroed ? hw_min(module->data.start, from) : from, to};
+            if (!has_zeroed || part->p_memsz > part->p_filesz)
+                module->zeroed = (hw_range){from + part->p_filesz, to};
         }
+        follows_data = part->p_flags & PF_W;
     }
     return module->range.end > start;
 }

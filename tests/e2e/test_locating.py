@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import tempfile
 
 from tests.harness import build, product
 from tests.harness.case import Case, for_each
@@ -29,6 +31,20 @@ class Moved(Case):
                 address = int.from_bytes(os.pread(memory.fileno(), 8, address), "little")
             os.pwrite(memory.fileno(), bytes(8), address + 32)
         self.assertEqual(product.column(product.census(target.pid), "objects")["Main.Marker"], 200)
+
+    @for_each({"before_the_code": [], "after_the_data": ["-dynamic"]})
+    def test_segment_that_patchelf_adds(self, flags):
+        """Nix and conda edit every program and library that they install."""
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        program = shutil.copy(build.haskell("Bare", *flags), folder)
+        build.output_of("strip", program)
+        runtime = re.findall(r"(/\S+/libHSrts\S+)", build.output_of("ldd", program))
+        for path in [program, *(shutil.copy(library, folder) for library in runtime)]:
+            paths = [folder, build.output_of("patchelf", "--print-rpath", path), "/absent" * 1000]
+            build.output_of("patchelf", "--set-rpath", ":".join(paths), path)
+        rows = product.census(self.start_ready(program).pid)["rows"]
+        thunks = [row["name"] for row in rows if row["objects"] == 3000 and "THUNK" in row["name"]]
+        self.assertRegex(thunks[0], r"^THUNK Main\? @")
 
     def test_first_megablock_given_back(self):
         target, markers = self.markers("churn", "10", "+RTS", "--disable-delayed-os-memory-return")
