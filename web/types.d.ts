@@ -83,7 +83,7 @@ declare namespace d3 {
     paddingTop(pixels: number): this;
     round(round: boolean): this;
   }
-  function hierarchy<T>(root: T): Node<T>;
+  function hierarchy<T>(root: T, children: (datum: T) => T[]): Node<T>;
   function treemap(): Treemap;
   function partition(): Layout;
 }

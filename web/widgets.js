@@ -162,12 +162,12 @@ function moreRow(depth, count, makeRows) {
 }
 
 /**
- * The first rows, and then as many again each time that more are asked for.
+ * The first rows, and then `atOnce` more each time that more are asked for.
  * @template T @param {T[]} items @param {number} atOnce @param {(item: T) => Content} rowOf @returns {Content}
  */
-function paged(items, atOnce, rowOf, depth = 0) {
-  const rest = items.slice(atOnce);
-  return [items.slice(0, atOnce).map(rowOf), rest.length && moreRow(depth, rest.length, async () => paged(rest, atOnce, rowOf, depth))];
+function paged(items, atOnce, rowOf, depth = 0, first = atOnce) {
+  const rest = items.slice(first);
+  return [items.slice(0, first).map(rowOf), rest.length && moreRow(depth, rest.length, async () => paged(rest, atOnce, rowOf, depth))];
 }
 
 /**

@@ -76,7 +76,7 @@ VIEWS.object = {
       objectCard("Referrers", "referrers", address, "referrers", "pointer", "No object points to it; a root does."),
     ]);
     return [
-      subjectOf(typeLink(name), span("name", address), object.kind, object.source, [el("b", "", sizeText(object.bytes)), " its own"],
+      subjectOf(typeLink(name), span("name", address), object.kind !== name && object.kind, object.source, [el("b", "", sizeText(object.bytes)), " its own"],
         [el("b", "", sizeText(object.retained)), ` retained (${shareText(object.retained, liveBytes())})`],
         dominator ? link("up", urlOf("object", { what: dominator }), "Its dominator ↑") : span("badge root", root?.name ?? "shared by several roots")),
       div("columns", div("column", value, fields), div("column", paths, referrers, dominated)),

@@ -1,6 +1,6 @@
 // The folded dominator tree, as a chart and as a table. A place in it is a list of children's positions.
 
-const ICICLE_ROW = 24, TREEMAP_HEADING = 21, SHADES = 6, HOLDERS_AT_ONCE = 100;
+const ICICLE_ROW = 24, TREEMAP_HEADING = 21, SHADES = 6, HOLDERS_AT_ONCE = 100, FEWEST_HOLDERS = 4;
 
 /** @param {Answers["retained"]} answer @returns {Holder} */
 function topHolder({ retained, rows }) {
@@ -54,7 +54,12 @@ function boxOf(node, top, style, { hue, shade } = { hue: 0, shade: 0 }) {
 /** @param {Holder} holder @param {number[]} top @param {string} style @param {number} height */
 function chartOf(holder, top, style, height) {
   const chart = div("chart");
-  const tree = d3.hierarchy(holder).sum((each) => each.children.reduce((rest, child) => rest - child.retained, each.retained));
+  /**
+   * Smaller ones would get too few pixels to be drawn.
+   * @param {Holder} each
+   */
+  const partsOf = (each) => each.children.filter((child) => child.retained > holder.retained / 20000);
+  const tree = d3.hierarchy(holder, partsOf).sum((each) => partsOf(each).reduce((rest, child) => rest - child.retained, each.retained));
   const colours = coloursOf(tree);
   const levels = 1 + Math.max(...tree.descendants().filter((node) => node.value > tree.value / 300).map((node) => node.depth), 0);
   chart.style.height = `${style === "icicle" ? Math.min(Math.floor(height / ICICLE_ROW), levels) * ICICLE_ROW : height}px`;
@@ -74,12 +79,15 @@ function chartOf(holder, top, style, height) {
 
 /** @param {Holder[]} holders @param {number} depth @param {number} whole @returns {Content} */
 function holderRows(holders, depth, whole) {
+  /* A long tail of small rows would bury the next large one. */
+  const large = holders.filter((holder) => holder.retained > whole / 200).length;
   return paged(holders, HOLDERS_AT_ONCE, (holder) => branch(depth,
     [holder.field !== undefined && span("dim", `${holder.field}:`),
       titled(objectLink(holder.address, holder.root ? span("root", holder.name) : qualified(holderName(holder))), holder.name),
       span("dim", holderDetail(holder))],
     [size(holder.bytes, "dim"), size(holder.retained), share(holder.retained, liveBytes())],
-    holder.children.length > 0 && (() => holderRows(holder.children, depth + 1, whole)), holder.retained > whole / 20), depth);
+    holder.children.length > 0 && (() => holderRows(holder.children, depth + 1, whole)), holder.retained > whole / 20),
+  depth, Math.min(HOLDERS_AT_ONCE, Math.max(large, depth ? FEWEST_HOLDERS : 2 * FEWEST_HOLDERS)));
 }
 
 VIEWS.retained = {
