@@ -250,6 +250,8 @@ static hw_error *suggest(hw_target *target, const char *what) {
         if (!i || compare_suggestions(&all.at[i], &all.at[i - 1]))
             list = hw_arena_format(&arena, "%s%s %s", list, listed++ ? "," : "; the nearest names are",
                                    all.at[i].name);
+    if (target->arena.failed || hw_image_ran_out(&target->image))
+        return HW_NO_MEMORY;
     return hw_fail(HW_ERROR_USAGE, "nothing alive matches '%s'%s", what, list);
 }
 

@@ -100,8 +100,24 @@ void hw_json_amount(hw_json *json, const char *key, hw_amount amount) {
         hw_json_close_object(json);
 }
 
+static void *take_room(void *context, size_t size) {
+    hw_json *json = context;
+    size_t first = json->room_taken;
+    json->room_taken += (size + sizeof *json->room - 1) / sizeof *json->room;
+    return json->room_taken <= sizeof json->room / sizeof *json->room ? &json->room[first] : NULL;
+}
+
+/* Only a generator that gathers its own output asks for more. */
+static void *refuse_more(void *context, void *memory, size_t size) {
+    (void)context, (void)memory, (void)size;
+    return NULL;
+}
+
+static void leave_room(void *context, void *memory) { (void)context, (void)memory; }
+
 hw_error *hw_json_begin(hw_json *json, FILE *stream, const hw_about *about) {
-    *json = (hw_json){.generator = yajl_gen_alloc(NULL), .stream = stream};
+    *json = (hw_json){.stream = stream};
+    json->generator = yajl_gen_alloc(&(yajl_alloc_funcs){take_room, refuse_more, leave_room, json});
     if (!json->generator)
         return HW_NO_MEMORY;
     yajl_gen_config(json->generator, yajl_gen_print_callback, write_bytes, stream);

@@ -8,6 +8,8 @@ typedef struct hw_json {
     struct yajl_gen_t *generator;
     FILE *stream;
     bool failed;
+    size_t room_taken;
+    max_align_t room[64]; /* for the generator, since yajl does not check all its allocations */
 } hw_json;
 
 /* Opens the object, with the keys that every answer has. `about` is NULL for an answer about no target. */

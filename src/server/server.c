@@ -95,7 +95,9 @@ static void answer_with(server *self, struct evhttp_request *request, const char
     }
     hw_error *error = hw_explorer_answer(self->explorer, question, evhttp_find_header(parameters, "what"),
                                          offset ? strtoull(offset, NULL, 10) : 0, stream);
-    if (fclose(stream) || error || !json)
+    /* When memory runs out, the stream drops bytes without an error. */
+    bool is_whole = !fclose(stream) && json && length > 2 && !strcmp(json + length - 2, "}\n");
+    if (error || !is_whole)
         refuse(request, HTTP_INTERNAL, error ? error->message : "out of memory\n");
     else
         reply_json(request, json);

@@ -71,7 +71,7 @@ static int connect_table(sqlite3 *database, void *model, int count, const char *
         sqlite3_declare_vtab(database, hw_arena_format(&scratch, "CREATE TABLE x(%s)", self->table->columns));
     if (status == SQLITE_OK)
         *out = &HW_TAKE(self)->base;
-    return status;
+    return scratch.failed ? SQLITE_NOMEM : status;
 }
 
 static int disconnect_table(sqlite3_vtab *table) {

@@ -54,8 +54,8 @@ static void run_statements(session *self, bool is_all) {
     if (!self->length)
         return;
     char *rest = self->text;
-    for (size_t length;
-         !self->is_over && ((length = hw_statement_length(rest)) || (is_all && (length = strlen(rest))));
+    for (size_t length; !self->is_over && rest[strspn(rest, " \t\r\n")] &&
+                        ((length = hw_statement_length(rest)) || (is_all && (length = strlen(rest))));
          rest += length) {
         char following = rest[length];
         rest[length] = '\0';

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/cleanup.h"
+#include "base/memory_stream.h"
 #include "heapwright.h"
 #include "report/text.h"
 
@@ -71,7 +72,7 @@ static void put_embedded(const char *bytes, const char *special, FILE *stream) {
 /* Takes `error`, or if there is none, asks. What the target cannot say is an answer too. */
 static hw_error *render(hw_explorer *self, const hw_question *question, hw_error *error, text *json) {
     free(HW_TAKE(json->bytes));
-    HW_SCOPED_FILE FILE *stream = open_memstream(&json->bytes, &json->length);
+    HW_SCOPED_FILE FILE *stream = hw_open_memory_stream(&json->bytes, &json->length);
     if (!stream) {
         hw_error_free(error);
         return HW_NO_MEMORY;
@@ -142,7 +143,7 @@ hw_error *hw_write_html(hw_target *target, const hw_page_options *options, FILE 
 }
 
 static hw_error *prepare(hw_explorer *self) {
-    HW_SCOPED_FILE FILE *stream = open_memstream(&self->page, &self->page_length);
+    HW_SCOPED_FILE FILE *stream = hw_open_memory_stream(&self->page, &self->page_length);
     return stream ? write_page(self, stream) : HW_NO_MEMORY;
 }
 
