@@ -64,7 +64,8 @@ def list_program(cells: int) -> Replies:
 def with_runtime(replies: Replies, blocks: int) -> Replies:
     """Adds what leads from the first root, a thread of GHC 9.6's, to a count of so many blocks."""
     def peek(address: int, word: int, before: int = 0) -> Replies:
-        return {(TABLE, b"\0\1" + ghc_debug.pointer(address + 8)): ghc_debug.blob(struct.pack("<QQ", before, word))}
+        asked = b"\0\1" + ghc_debug.pointer(address + 8)
+        return {(TABLE, asked): ghc_debug.blob(struct.pack("<QQ", before, word))}
 
     capability, page, young, old, info = 0x600000, 0x700000, 0x800000, 0x800170, 0x402010
     thread, descriptor = struct.unpack_from("<Q", replies[ROOTS, b""])[0], ghc_debug.HEAP - 0x3F00

@@ -107,7 +107,8 @@ class Zoo(OracleCase):
     def test_built_with(self, flags):
         self.assert_exact(flags)
 
-    @for_each({flags: flags.split() for flags in ["-N4", "-G1", "-G3", "-c", "-M128m -c1", "-N2 -n1m -kc2k -kb256"]})
+    @for_each({flags: flags.split()
+               for flags in ["-N4", "-G1", "-G3", "-c", "-M128m -c1", "-N2 -n1m -kc2k -kb256"]})
     def test_run_with(self, rts):
         self.assert_exact(["-threaded"], rts)
 

@@ -28,7 +28,8 @@ class Generated(SavedCase):
     def test_tables_that_each_claim_a_page(self):
         tables = [(6, b"\0\1" + ghc_debug.pointer(page * 8192 + 16), ghc_debug.blob(bytes(16)))
                   for page in range(1000, 71_000)]
-        self.assert_refused("too far apart", "census", self.write("wide", ghc_debug.list_snapshot(3, more=tables)))
+        self.assert_refused("too far apart", "census",
+                            self.write("wide", ghc_debug.list_snapshot(3, more=tables)))
 
     def test_blocks_far_apart(self):
         block = bytes(2) + ghc_debug.pointer(ghc_debug.HEAP + (9 << 30)) + ghc_debug.blob(bytes(4096))

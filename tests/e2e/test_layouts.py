@@ -27,7 +27,7 @@ class Layouts(Case):
         image = build.haskell("Zoo", "-threaded", "-optl-s", toolchain=toolchain).read_bytes()
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder) / "Zoo"
-            program.write_bytes(image.replace(f"{build.ghc_version(toolchain)}\0".encode(), f"{claimed}\0".encode()))
+            program.write_bytes(image.replace(build.ghc_version(toolchain).encode(), claimed.encode()))
             program.chmod(0o700)
             target = self.start(program)
             target.wait_until_stopped()

@@ -301,7 +301,8 @@ class Unicode(NamesCase):
         pid = self.start_ready(self.program()).pid
         self.assertRegex(code_rows(product.census(pid))[3000]["name"],
                          r"^THUNK Ωμέγα\.Büro @\w+ \(near (\$w)?λογαριασμός\d*\)$")
-        self.assertEqual(product.ask("why", pid, "Größe")["paths"][0]["steps"][0]["name"], "CAF Ωμέγα.Büro.αρχείο")
+        self.assertEqual(product.ask("why", pid, "Größe")["paths"][0]["steps"][0]["name"],
+                         "CAF Ωμέγα.Büro.αρχείο")
 
     def test_stripped(self):
         pid = self.start_ready(self.stripped(self.program())).pid

@@ -12,7 +12,7 @@
 #define GHC_DESCRIPTOR_SIZE ((uint64_t)64)
 
 enum { GHC_PROFILING_HEADER = 16, GHC_FIRST_BLOCK = 4, GHC_BLOCKS_PER_MEGABLOCK = 256 };
-enum { GHC_MAX_GENERATIONS = 256 }; /* our limit */
+enum { GHC_MAX_GENERATIONS = 256, GHC_MAX_CAPABILITIES = 1024 }; /* our limits */
 
 enum ghc_descriptor_field {
     GHC_BD_START = 0,

@@ -3,7 +3,9 @@
 
 #include "runtime/ghc/blocks.h"
 
-enum { MAX_CAPABILITIES = 1024 };
+/* No more than a handful of variables pass for the one that is sought. The limit bounds a damaged image's
+ * cost. */
+enum { MAX_CANDIDATES = 256 };
 
 /* The runtime registers more of its own static closures than this as it starts, and never frees them. */
 enum { FIRST_STABLE_POINTERS = 9, INITIAL_STABLE_POINTERS = 64 };
@@ -95,7 +97,7 @@ static hw_error *consult(ghc_runtime *ghc, uint64_t start, uint64_t size) {
  * variables look like an array of one, so the longest wins. */
 static hw_error *find_capabilities_in(ghc_runtime *ghc, hw_range globals, const hw_u64s *words) {
     uint64_t best = 0;
-    uint32_t best_count = 0;
+    uint32_t best_count = 0, candidates = 0;
     HW_EACH(word, words) {
         if (!is_c_data(ghc, *word))
             continue;
@@ -106,7 +108,9 @@ static hw_error *find_capabilities_in(ghc_runtime *ghc, hw_range globals, const 
         /* Each look at a running process is a system call, and no capability ever moves. */
         uint32_t count =
             ghc->capabilities.count ? first == ghc->capabilities.at[0] : is_capability(ghc, first, 0);
-        while (count && count < MAX_CAPABILITIES &&
+        if (count && ++candidates > MAX_CANDIDATES)
+            break;
+        while (count && count < GHC_MAX_CAPABILITIES &&
                is_capability(ghc, ghc_word(ghc, array + count * GHC_WORD), count))
             count++;
         if (count > best_count) {
@@ -186,10 +190,9 @@ static hw_error *find_generations(ghc_runtime *ghc, const hw_u64s *words) {
     uint64_t nursery = ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_NURSERY);
     if (take_generations(ghc, ghc_word(ghc, ghc_word(ghc, nursery) + GHC_BD_GENERATION)))
         return NULL;
-    HW_EACH(word, words) {
-        if (take_generations(ghc, *word))
+    for (size_t i = words->count; i > words->count - hw_min(words->count, HW_MIB / GHC_WORD); i--)
+        if (take_generations(ghc, words->at[i - 1]))
             return NULL;
-    }
     return not_started(ghc, "generations");
 }
 
@@ -235,9 +238,10 @@ static bool may_have_size(const ghc_runtime *ghc, uint64_t table, uint64_t count
 static hw_error *find_stable_pointers(ghc_runtime *ghc, const hw_u64s *words) {
     const size_t reach = 96; /* words: the variables of the source file that owns the table */
     uint64_t best = 0, best_count = 0;
-    for (size_t i = 0; i < words->count; i++) {
+    for (size_t i = 0, candidates = 0; i < words->count && candidates < MAX_CANDIDATES; i++) {
         if (!starts_like_stable_pointers(ghc, words->at[i]))
             continue;
+        candidates++;
         for (size_t half = 2 * (i - hw_min(i, reach)); half < 2 * hw_min(words->count, i + reach); half++) {
             uint64_t count = hw_load32((const uint8_t *)words->at + half * 4);
             if (count > best_count && may_have_size(ghc, words->at[i], count)) {

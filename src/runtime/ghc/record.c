@@ -106,7 +106,7 @@ static hw_error *read_roots(ghc_runtime *ghc, hw_cursor *in) {
          hw_cursor_left(&list);) {
         uint64_t words[RUNNING_WORDS];
         memcpy(words, hw_cursor_take(&list, sizeof words), sizeof words);
-        if (words[1] > words[2] || words[2] % GHC_WORD)
+        if (words[1] > words[2] || words[2] % GHC_WORD || ghc->running.count == GHC_MAX_CAPABILITIES)
             return nonsense(ghc);
         HW_TRY(HW_APPEND(&ghc->running, (ghc_running){words[0], words[1], words[2]}));
     }

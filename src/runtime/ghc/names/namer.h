@@ -21,8 +21,9 @@ typedef struct ghc_code_file {
 
 typedef struct ghc_namer {
     ghc_runtime *ghc;
-    ghc_code_file *files;     /* by module */
-    hw_map unpacked;          /* by the address of a buffer of provenance */
+    ghc_code_file *files; /* by module */
+    hw_map unpacked;      /* by the address of a buffer of provenance */
+    uint64_t unpacked_bytes;
     hw_map next_constructors; /* by page */
     hw_map boundaries;        /* by the landmark before */
     hw_map packages;          /* by a module's name and vicinity */

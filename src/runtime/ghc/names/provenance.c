@@ -4,7 +4,7 @@
 
 #include <zstd.h>
 
-enum { MAX_ENTRIES = 1 << 24, MAX_UNPACKED = 1 << 28, ABSENT = 0xff };
+enum { MAX_ENTRIES = 1 << 24, MAX_UNPACKED = 1 << 30, ABSENT = 0xff };
 
 /* RECORD: one for each table, with pointers to strings. INLINE: a buffer for each module, which ends in its
  * entries. INDIRECT: a buffer that points to its tables, entries and strings, and may be compressed. */
@@ -87,7 +87,7 @@ static bool names_a_table(const reader *self, const buffer *from, uint64_t index
 
 static blob decompress(const reader *self, blob packed, uint64_t size) {
     size_t frame = packed.bytes ? ZSTD_findFrameCompressedSize(packed.bytes, packed.size) : 0;
-    if (!frame || ZSTD_isError(frame) || size > MAX_UNPACKED)
+    if (!frame || ZSTD_isError(frame))
         return (blob){0};
     uint8_t *bytes = hw_arena_allocate(&self->namer->arena, size, 1);
     return bytes && ZSTD_decompress(bytes, size, packed.bytes, frame) == size ? (blob){bytes, size}
@@ -98,7 +98,7 @@ static blob decompress(const reader *self, blob packed, uint64_t size) {
 static blob frame_before(const reader *self, const uint8_t **end, uint64_t size, uint64_t slack) {
     const hw_segment *data = &self->file->data;
     uint64_t available = (uint64_t)(*end - data->bytes);
-    const uint8_t *lowest = *end - hw_min(available, ZSTD_compressBound(hw_min(size, MAX_UNPACKED)) + slack);
+    const uint8_t *lowest = *end - hw_min(available, ZSTD_compressBound(size) + slack);
     for (const uint8_t *at = *end; at-- > lowest;) {
         blob frame = {at, (uint64_t)(*end - at)};
         if (hw_load32(at) == ZSTD_MAGICNUMBER && ZSTD_getFrameContentSize(at, frame.size) == size) {
@@ -113,6 +113,10 @@ static blob frame_before(const reader *self, const uint8_t **end, uint64_t size,
  * compressed frames are then still where the compiler put them, just before the buffer. */
 static buffer unpack(const reader *self, const uint8_t *at) {
     buffer packed = {blob_from(self->image, word(at, ENTRIES)), blob_from(self->image, word(at, STRINGS))};
+    uint64_t size = word(at, ENTRIES_SIZE) + hw_min(word(at, STRINGS_SIZE), MAX_UNPACKED);
+    if (size >= MAX_UNPACKED - self->namer->unpacked_bytes)
+        return (buffer){0};
+    self->namer->unpacked_bytes += size;
     if (!word(at, COMPRESSED)) {
         const uint8_t *end = at;
         uint64_t slack = word(at, COUNT) * GHC_WORD + HW_PAGE;
