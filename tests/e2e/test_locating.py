@@ -52,3 +52,8 @@ class Moved(Case):
             memory.seek(0x4200000100)
             self.assertEqual(memory.read(8), bytes(8))
         self.assertEqual(markers, 10)
+
+    def test_capabilities_added_and_taken_away(self):
+        target, markers = self.markers("resize", "10")
+        self.assertEqual(markers, 10)
+        self.assertIn({"name": "-N", "value": "3"}, product.ask(target.pid)["settings"])

@@ -1,8 +1,9 @@
 -- | Leaves the runtime's structures away from where they start out.
 module Main (main) where
 
+import Control.Concurrent (setNumCapabilities)
 import Control.Exception (evaluate)
-import Control.Monad (forM_, replicateM, replicateM_, void)
+import Control.Monad (forM_, replicateM, replicateM_, void, when)
 import Foreign (ForeignPtr, mallocForeignPtrBytes, touchForeignPtr)
 import Support
 import System.Environment (getArgs)
@@ -22,6 +23,7 @@ main :: IO ()
 main = do
   [mode, count] <- getArgs
   if mode == "churn" then churn else performMajorGC
+  when (mode == "resize") $ mapM_ setNumCapabilities [5, 3]
   forM_ [1 .. read count] $ \n -> evaluate (Marker n n) >>= hold
   say "ready"
   void getLine
