@@ -159,17 +159,15 @@ hw_error *hw_ghc_find_capabilities(ghc_runtime *ghc) {
 
 /* Each generation names the next, and the oldest itself. */
 static bool take_generations(ghc_runtime *ghc, uint64_t youngest) {
-    uint8_t bytes[GHC_GEN_TO + GHC_WORD];
-    if (!is_c_data(ghc, youngest) || !hw_image_read(ghc->base.image, youngest, bytes, sizeof bytes))
+    if (!is_c_data(ghc, youngest))
         return false;
-    uint64_t size = hw_load64(bytes + GHC_GEN_TO) - youngest, threads = hw_load64(bytes + GHC_GEN_THREADS);
+    uint64_t size = ghc_word(ghc, youngest + GHC_GEN_TO) - youngest;
     uint64_t threaded_size =
         ghc->debugging ? GHC_GEN_THREADED_DEBUG_SIZE : ghc->release->threaded_generation_size;
     if (!size)
         size = ghc->threaded ? threaded_size : GHC_GEN_UNTHREADED_SIZE;
     if (size < GHC_GEN_UNTHREADED_SIZE || size > GHC_GEN_MAX_SIZE ||
-        (size == GHC_GEN_UNTHREADED_SIZE) == ghc->threaded ||
-        (!hw_range_has(ghc->heap, threads) && !hw_module_at(ghc->base.image, threads)))
+        (size == GHC_GEN_UNTHREADED_SIZE) == ghc->threaded)
         return false;
     for (uint64_t count = 1, at = youngest; count <= GHC_MAX_GENERATIONS; count++, at += size) {
         if ((uint32_t)ghc_word(ghc, at + GHC_GEN_NUMBER) != count - 1)
@@ -190,9 +188,14 @@ static hw_error *find_generations(ghc_runtime *ghc, const hw_u64s *words) {
     uint64_t nursery = ghc_word(ghc, ghc->capabilities.at[0] + GHC_CAP_NURSERY);
     if (take_generations(ghc, ghc_word(ghc, ghc_word(ghc, nursery) + GHC_BD_GENERATION)))
         return NULL;
-    for (size_t i = words->count; i > words->count - hw_min(words->count, HW_MIB / GHC_WORD); i--)
-        if (take_generations(ghc, words->at[i - 1]))
+    for (size_t i = words->count; i > words->count - hw_min(words->count, HW_MIB / GHC_WORD); i--) {
+        /* A list of threads ends in a static closure. Other structures point to themselves too. */
+        uint64_t candidate = words->at[i - 1];
+        uint64_t threads = is_c_data(ghc, candidate) ? ghc_word(ghc, candidate + GHC_GEN_THREADS) : 0;
+        if ((hw_range_has(ghc->heap, threads) || hw_module_at(ghc->base.image, threads)) &&
+            take_generations(ghc, candidate))
             return NULL;
+    }
     return not_started(ghc, "generations");
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/ghc/record.h"
 
 #include "base/cursor.h"
+#include "base/memory_stream.h"
 #include "image/dump.h"
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names/namer.h"
@@ -66,7 +67,7 @@ static void put_contents(FILE *out, const ghc_record_contents *contents) {
 hw_error *hw_ghc_write_record(const ghc_record_contents *contents, hw_image *image) {
     HW_SCOPED_MEMORY char *bytes = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&bytes, &size);
+    FILE *out = hw_open_memory_stream(&bytes, &size);
     if (!out)
         return HW_NO_MEMORY;
     put_contents(out, contents);

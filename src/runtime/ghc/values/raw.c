@@ -307,7 +307,8 @@ static uint64_t measure(const ghc_closure *closure, hw_type *type, hw_scan *scan
         uint32_t words =
             closure->info.type == GHC_FUN_STATIC || hw_ghc_is_nullary(closure) ? 0 : closure->words;
         uint64_t size = header + ((uint64_t)closure->pointers + words) * GHC_WORD;
-        type->shape = (hw_shape){size <= UINT32_MAX ? (uint32_t)size : 0, header, closure->pointers};
+        type->shape =
+            (hw_shape){size <= UINT32_MAX ? (uint32_t)size : 0, header, closure->pointers, HW_NO_TAIL};
         return type->shape.size;
     }
     if (!hw_ghc_describe(&ghc->base, type))
