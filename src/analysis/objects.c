@@ -51,16 +51,11 @@ static uint64_t regular_size(const hw_objects *self, uint32_t object) {
     return hw_target_type(self->target, hw_object_type(self, object))->type.shape.size;
 }
 
-static uint64_t size_at(hw_reader *reader, uint64_t place) {
-    reader->scan.wants_size_only = true;
-    uint64_t size = hw_read_object(reader, place) ? reader->scan.size : 0;
-    reader->scan.wants_size_only = false;
-    return size;
-}
-
 uint64_t hw_object_bytes(const hw_objects *self, hw_reader *reader, uint32_t object) {
     uint64_t size = regular_size(self, object);
-    return size ? size : size_at(reader, hw_tree_place(self->tree, object));
+    if (!size)
+        hw_read_type(reader, hw_tree_place(self->tree, object), &size);
+    return size;
 }
 
 hw_edge_cursor hw_edges_at(const hw_objects *self, hw_reader *reader, uint64_t place) {
@@ -101,16 +96,14 @@ bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge) {
     return true;
 }
 
-static hw_error *measure_chunk(void *context, size_t chunk, unsigned worker) {
+static hw_error *measure_chunk(void *context, hw_chunk chunk) {
     hw_objects *self = context;
-    hw_reader *reader = &self->readers.at[worker];
     uint32_t object;
-    hw_bit_cursor each = hw_tree_chunk(self->tree, chunk, &object);
-    for (uint64_t place; hw_bit_next(&each, &place); object++) {
-        uint64_t size = regular_size(self, object);
-        self->retained[object] = size ? size : size_at(reader, place);
-    }
-    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+    hw_tree_chunk(self->tree, chunk.index, &object);
+    for (uint64_t place; hw_bit_next(&chunk.places, &place); object++)
+        if (!(self->retained[object] = regular_size(self, object)))
+            hw_read_type(chunk.reader, place, &self->retained[object]);
+    return NULL;
 }
 
 /* An object is added to its parent once all its children have been added to it. */
@@ -123,7 +116,7 @@ static hw_error *build_retained(hw_objects *self) {
     HW_TRY(hw_region_allocate(work, (count + 1ULL) * sizeof(uint32_t), &scratch));
     uint64_t *retained = self->retained = self->retained_storage.bytes;
     uint32_t *awaited = scratch.bytes;
-    HW_TRY(hw_parallel(work->jobs, hw_tree_chunks(self->tree), measure_chunk, self));
+    HW_TRY(hw_visit_chunks(self->tree->marks, measure_chunk, self));
     for (uint32_t object = 0; object < count; object++)
         awaited[hw_min(parents[object], count)]++;
     for (uint32_t first = 0; first < count; first++)
@@ -218,31 +211,32 @@ HW_INLINE uint64_t reverse_span(hw_objects *self, const hw_lens *lens, bool dire
     return edges;
 }
 
-static hw_error *reverse_chunk(void *context, size_t chunk, unsigned worker) {
+static hw_error *reverse_chunk(void *context, hw_chunk chunk) {
     const reversal *pass = context;
     hw_objects *self = pass->objects;
-    if (self->referrers.item_storage.bytes && !pass->edges[chunk])
+    if (self->referrers.item_storage.bytes && !pass->edges[chunk.index])
         return NULL;
-    hw_reader *reader = &self->readers.at[worker];
+    hw_reader *reader = chunk.reader;
     const hw_lens lens = hw_lens_of(reader->heap);
-    const bool direct = reader->heap->direct;
     hw_quick_reader quick = hw_quick_reader_of(reader);
     uint32_t object;
     uint64_t edges = 0;
-    hw_bit_cursor each = hw_tree_chunk(self->tree, chunk, &object);
-    for (uint64_t place; hw_bit_next(&each, &place); object++) {
-        const hw_cached_type *type = direct ? hw_read_quickly(&quick, &lens, place) : NULL;
-        if (HW_LIKELY(type)) {
-            hw_span span = {lens.bytes + place * 8 + type->shape.pointers_at, type->shape.pointer_count, 0};
+    hw_tree_chunk(self->tree, chunk.index, &object);
+    for (uint64_t place; hw_bit_next(&chunk.places, &place); object++) {
+        hw_quick_object read = hw_read_quick_object(&quick, place);
+        if (HW_LIKELY(read.type)) {
+            hw_span span = {lens.bytes + place * 8 + read.type->shape.pointers_at, read.pointer_count, 0};
             edges += reverse_span(self, &lens, true, object, span);
             continue;
         }
         if (hw_read_object(reader, place))
-            HW_EACH(span, &reader->scan.spans) { edges += reverse_span(self, &lens, direct, object, *span); }
+            HW_EACH(span, &reader->scan.spans) {
+                edges += reverse_span(self, &lens, reader->heap->direct, object, *span);
+            }
         quick = hw_quick_reader_of(reader);
     }
-    pass->edges[chunk] = edges;
-    return reader->out_of_memory ? HW_NO_MEMORY : NULL;
+    pass->edges[chunk.index] = edges;
+    return NULL;
 }
 
 static hw_error *reverse_edges(reversal *pass) {
@@ -253,7 +247,7 @@ static hw_error *reverse_edges(reversal *pass) {
         if (source != HW_NONE && link->to < marks->heap->heap_places && hw_bit(marks->shared, link->to))
             reverse_edge(self, source, link->to);
     }
-    return hw_parallel(self->target->work.jobs, hw_tree_chunks(self->tree), reverse_chunk, pass);
+    return hw_visit_chunks(marks, reverse_chunk, pass);
 }
 
 static hw_error *build_referrers(hw_objects *self) {
@@ -325,7 +319,6 @@ static hw_error *build_paths(hw_objects *self) {
                               &self->depth_storage));
     self->depths = self->depth_storage.bytes;
     HW_TRY(hw_group_objects(target, &self->shortest, &(hw_grouping){.depths = self->depths}, &self->paths));
-    hw_find_deepest(&self->paths, self->depths);
     return hw_find_shortcuts(&self->paths, ancestry_of(self));
 }
 

@@ -53,28 +53,25 @@ HW_INLINE void prefetch_objects(const uint8_t *bytes, uint64_t marks) {
 
 /* The objects from place `from` up to `to`. */
 static hw_contents measure(hw_reader *reader, const uint64_t *marked, uint64_t from, uint64_t to) {
-    const hw_lens lens = hw_lens_of(reader->heap);
     hw_quick_reader quick = hw_quick_reader_of(reader);
-    quick.places = reader->heap->direct ? quick.places : 0;
     hw_contents sum = {0};
     for (uint64_t base = hw_round_down(from, 64); base < to; base += 64) {
         if (base + AHEAD < quick.places)
-            prefetch_objects(lens.bytes + (base + AHEAD) * sizeof base, marked[(base + AHEAD) / 64]);
+            prefetch_objects(quick.bytes + (base + AHEAD) * sizeof base, marked[(base + AHEAD) / 64]);
         uint64_t rest = marked[base / 64];
         rest &= base < from ? UINT64_MAX << from % 64 : UINT64_MAX;
         rest &= base + 64 > to ? hw_bit_mask(to) - 1 : UINT64_MAX;
         for (; rest; rest &= rest - 1) {
             uint64_t place = base + (uint64_t)__builtin_ctzll(rest);
-            const hw_cached_type *type = hw_read_quickly(&quick, &lens, place);
-            if (HW_LIKELY(type)) {
-                sum.live += type->shape.size;
+            hw_quick_object read = hw_read_quick_object(&quick, place);
+            if (HW_LIKELY(read.type)) {
+                sum.live += read.type->shape.size + read.tailed_size;
                 continue;
             }
             hw_contents object = measure_slowly(reader, place);
             sum.live += object.live;
             sum.unused_stack += object.unused_stack;
-            quick.cache = reader->cache;
-            quick.mask = reader->mask;
+            quick = hw_quick_reader_of(reader);
         }
     }
     return sum;

@@ -37,6 +37,15 @@ class Diff(LeaksCase):
             self.assertEqual(holder["bytes"], sign * 2 * BATCH * ENTRY)
             self.assertEqual(rows["Main.Order"]["holder"], holder["name"])
 
+    def test_a_pending_update_moves_nothing(self):
+        target = self.leaking("wrapping")
+        old = target.folder / "old"
+        product.run("snapshot", target.pid, "-o", old)
+        grow(target)
+        answer = product.ask("diff", old, target.pid)
+        self.assertGreater(answer["total"]["new"]["bytes"], 3e6)
+        self.assertEqual([holder for holder in answer["holders"] if abs(holder["bytes"]) > 1e5], [])
+
 
 class Watch(LeaksCase):
     def watching(self, target, *arguments):

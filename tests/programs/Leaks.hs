@@ -89,6 +89,7 @@ programs =
     ("dropping", dropping),
     ("swelling", swelling),
     ("ticking", ticking),
+    ("wrapping", wrapping),
     ("growing", growing)
   ]
 {-# NOINLINE programs #-}
@@ -526,6 +527,12 @@ growing _ n = do
   times 1000 $ \batch -> do
     times 10000 (\k -> modifyIORef' open (Map.insert (batch * 10000 + k) (Order batch k)))
     pause >> use open >> use fixed
+
+-- | After a line, its table is the same, but lies behind a pending update.
+wrapping :: Bool -> Int -> IO ()
+wrapping _ n = do
+  book <- orders n 1 >>= newIORef
+  pause >> atomicModifyIORef book (\old -> (Map.delete n old, ())) >> holding book
 
 -- | Grows in step with the clock, however busy the machine is.
 ticking :: Bool -> Int -> IO ()

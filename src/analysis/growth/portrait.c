@@ -76,9 +76,23 @@ static const char *name_root(painter *self, uint32_t id) {
     return its->root;
 }
 
+/* A structure is the same one, whether or not a pending update or a tuple is wrapped around it just now. */
+static bool is_passing(const painter *self, const hw_group *group) {
+    enum { FEW = 8 };
+    const hw_type *type = group->type == HW_NONE ? NULL : &hw_target_type(self->target, group->type)->type;
+    return type && group->own.objects <= FEW &&
+           (type->role == HW_ROLE_THUNK || type->role == HW_ROLE_FUNCTION ||
+            (type->role == HW_ROLE_DATA && type->element_slots && !type->container));
+}
+
 static hw_error *add_group(painter *self, uint32_t id) {
     const hw_group *group = &self->groups->groups.at[id];
     struct likeness *its = &self->of_group[id], *above = &self->of_group[group->parent];
+    its->root_group = group->parent ? above->root_group : id;
+    if (is_passing(self, group)) {
+        its->holder = above->holder;
+        return NULL;
+    }
     const char *name = group->type == HW_NONE ? hw_target_root_kind(self->target, group->root)
                                               : hw_target_type(self->target, group->type)->type.container;
     name = name ? name : self->of_type[group->type].name;
@@ -89,7 +103,6 @@ static hw_error *add_group(painter *self, uint32_t id) {
         HW_TRY(HW_APPEND(&self->holders, (hw_holder){.key = key, .parent = above->holder, .name = name}));
     }
     its->holder = (uint32_t)index;
-    its->root_group = group->parent ? above->root_group : id;
     self->holders.at[index].objects += group->own.objects;
     self->holders.at[index].retained += its->retained;
     return NULL;

@@ -54,7 +54,7 @@ bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind
     return hw_is_root_group(inquiry, group, kind);
 }
 
-uint32_t hw_object_at(const hw_inquiry *inquiry, uint64_t pointer) {
+uint32_t hw_pointee(const hw_inquiry *inquiry, uint64_t pointer) {
     const hw_target *target = inquiry->target;
     uint64_t place = hw_heap_place(&target->heap, pointer);
     return place < target->heap.heap_places && hw_bit(target->marks.marked, place)

@@ -78,7 +78,7 @@ bool hw_is_root_group(const hw_inquiry *inquiry, uint32_t group, hw_root_kind ki
 bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind kind);
 
 /* The live object that a pointer leads to, or HW_NONE. */
-uint32_t hw_object_at(const hw_inquiry *inquiry, uint64_t pointer);
+uint32_t hw_pointee(const hw_inquiry *inquiry, uint64_t pointer);
 
 /* Groups with one cause, which is reported by the largest. */
 typedef struct hw_suspects {

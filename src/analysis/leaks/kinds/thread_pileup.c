@@ -11,7 +11,7 @@ enum { MANY_THREADS = 500, SHARE = 5, TOO_MANY_THREADS = 10000 };
  * equal part of it. Those that are not listed are the youngest. */
 static hw_error *count_members(const hw_inquiry *inquiry, const hw_thread_group *crowd, hw_pairs *members) {
     for (size_t i = 0; i < crowd->thread_count; i++) {
-        uint32_t object = hw_object_at(inquiry, crowd->threads[i].address);
+        uint32_t object = hw_pointee(inquiry, crowd->threads[i].address);
         if (object == HW_NONE)
             continue;
         uint32_t group = hw_group_of_object(inquiry, object);
@@ -32,7 +32,7 @@ static hw_error *report_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd)
         bytes += (uint64_t)((__uint128_t)inquiry->of[each->key].open * each->value / heads);
         is_estimate |= each->value < heads;
     }
-    uint32_t example = hw_object_at(inquiry, crowd->threads->address);
+    uint32_t example = hw_pointee(inquiry, crowd->threads->address);
     if (example == HW_NONE ||
         (crowd->count < TOO_MANY_THREADS && bytes < inquiry->target->marks.total.bytes / 100 * SHARE))
         return NULL;

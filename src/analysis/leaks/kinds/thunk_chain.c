@@ -16,7 +16,7 @@ enum {
     /* With this much on each link, the trouble is what the thunks hold, not their number. */
     GENERATION_BYTES = 2048,
     HEAVY_LINK_BYTES = 16384,
-    /* Two or three thunks with more than this each are ordinary laziness, not an accumulator. */
+    /* A few thunks with more than this each are ordinary laziness, not an accumulator. */
     SHORT_CHAIN_LINK_BYTES = 512,
 };
 
@@ -26,7 +26,7 @@ typedef struct candidate {
     uint64_t links, heads;
     uint32_t cycle[CYCLE_TYPES]; /* the families on the way from one link to the next */
     unsigned cycle_count;
-    bool runs_through_data;
+    bool runs_through_data, is_long;
 } candidate;
 typedef HW_ARRAY(candidate) candidates;
 
@@ -168,15 +168,30 @@ typedef struct chain {
     uint64_t links;
 } chain;
 
+static bool is_link(const hw_inquiry *inquiry, const candidate *suspect, const hw_cohort *cohort) {
+    return hw_label_type(cohort->label) == suspect->type && hw_open_bytes(inquiry, cohort->group);
+}
+
+static bool recurs(const hw_inquiry *inquiry, uint32_t group, uint64_t times) {
+    return hw_group_at(inquiry, group)->own.objects >= times * hw_group_at(inquiry, group)->heads;
+}
+
+/* Where the tree shows long chains, single thunks of that code are not of them: some code is the runtime's,
+ * and serves every application. */
 static hw_error *delimit(const hw_inquiry *inquiry, const candidate *suspect, chain *found) {
     HW_SCOPED_ARRAY hw_u64s tops = {0};
     uint64_t most = 0;
     HW_EACH(cohort, &inquiry->groups->cohorts) {
-        if (hw_label_type(cohort->label) != suspect->type || !hw_open_bytes(inquiry, cohort->group))
+        if (cohort->amount.objects > most && is_link(inquiry, suspect, cohort)) {
+            found->largest = cohort->group;
+            most = cohort->amount.objects;
+        }
+    }
+    uint64_t shortest = recurs(inquiry, found->largest, LONG_CHAIN) ? FEWEST_LINKS : 1;
+    HW_EACH(cohort, &inquiry->groups->cohorts) {
+        if (!is_link(inquiry, suspect, cohort) || !recurs(inquiry, cohort->group, shortest))
             continue;
         found->links += cohort->amount.objects;
-        found->largest = cohort->amount.objects > most ? cohort->group : found->largest;
-        most = hw_max(most, cohort->amount.objects);
         if (cohort->is_head)
             HW_TRY(HW_APPEND(&tops, top_of_cycle(inquiry, suspect, cohort->group)));
     }
@@ -207,7 +222,7 @@ static const char *count_chains(const hw_inquiry *inquiry, const candidate *susp
     hw_short_text links = hw_count_text(found->links), heads = hw_count_text(found->tops.heads);
     if (found->tops.heads == 1)
         return hw_arena_format(inquiry->arena, "a chain of %s %s", links.text, what);
-    if (found->tops.heads < found->links)
+    if (found->tops.heads * (suspect->is_long ? FEWEST_LINKS : 1) < found->links)
         return hw_arena_format(inquiry->arena, "%s chains of %s %s in all", heads.text, links.text, what);
     return hw_arena_format(inquiry->arena, "%s %s that each need an earlier one", links.text, what);
 }
@@ -268,7 +283,7 @@ static hw_error *report(hw_inquiry *inquiry, const candidate *suspect, chain *fo
 static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, candidate *suspect) {
     uint64_t behind;
     HW_TRY(probe(inquiry, samples, suspect, &behind));
-    bool is_long = behind >= HOPS * 3 / 4 || suspect->links >= LONG_CHAIN * suspect->heads;
+    bool is_long = suspect->is_long = behind >= HOPS * 3 / 4 || suspect->links >= LONG_CHAIN * suspect->heads;
     bool is_chain = behind >= FEWEST_LINKS / 2 || 5 * suspect->links >= 9 * suspect->heads;
     bool is_thunk = hw_type_at(inquiry, suspect->type)->role == HW_ROLE_THUNK;
     /* Closures that refer to their like through data are just objects with methods. */
@@ -281,7 +296,8 @@ static hw_error *examine(hw_inquiry *inquiry, const hw_u64s *samples, candidate 
         !(is_the_heap || hw_matters(inquiry, found.tops.bytes, is_long && is_thunk ? 2 : 10)))
         return NULL;
     bool is_short = behind < FEWEST_LINKS / 2 && suspect->links < FEWEST_LINKS / 2 * suspect->heads;
-    if (is_short && found.tops.bytes / found.links > SHORT_CHAIN_LINK_BYTES)
+    bool is_at_work = !is_long && hw_is_fixed_to_root(inquiry, found.tops.largest, HW_ROOT_THREAD);
+    if ((is_short || is_at_work) && found.tops.bytes / found.links > SHORT_CHAIN_LINK_BYTES)
         return NULL;
     return report(inquiry, suspect, &found);
 }
