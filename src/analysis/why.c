@@ -139,9 +139,12 @@ static hw_error *fold_chain(const search *self, const hw_u32s *chain, hw_fold *f
 }
 
 /* Which of the holder's pointers leads to the place. Gives the holder's type, or NULL if none does. */
-static const hw_type *find_field(hw_heap *heap, uint64_t holder, uint64_t held, uint64_t *field) {
+static const hw_type *find_field(hw_heap *heap, uint64_t holder, uint64_t held, hw_arena *arena,
+                                 uint64_t *field) {
     HW_SCOPED(hw_reader_release) hw_reader reader = {.heap = heap};
-    const hw_cached_type *type = hw_reader_reset(&reader) ? NULL : hw_read_object(&reader, holder);
+    bool is_ready = !hw_reader_reset(&reader);
+    const hw_cached_type *type = is_ready ? hw_read_object(&reader, holder) : NULL;
+    arena->failed |= !is_ready || reader.out_of_memory || reader.scan.out_of_memory;
     *field = 0;
     HW_EACH(span, &reader.scan.spans) {
         for (uint64_t i = 0; type && i < span->count; i++, ++*field)
@@ -163,7 +166,7 @@ static void name_edge(const search *self, const hw_u32s *chain, size_t held, hw_
     uint64_t field;
     const hw_type *type = step->via ? NULL
                                     : find_field(&self->target->heap, hw_tree_place(tree, from),
-                                                 hw_tree_place(tree, to), &field);
+                                                 hw_tree_place(tree, to), arena, &field);
     if (!type || type->role == HW_ROLE_THREAD || type->role == HW_ROLE_STACK || !step->address)
         return;
     step->has_field = true;

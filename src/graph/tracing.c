@@ -247,22 +247,28 @@ HW_INLINE void scan_quickly(hw_tracing *self, queue *work, bool alone, bool is_t
     mark.is_try = is_try;
     const hw_quick_reader reader = hw_quick_reader_of(&self->reader);
     uint64_t *next = work->next, *end = work->end;
+    /* Each object is counted a step late. A store whose address is still being looked up holds up later
+     * loads. */
+    uint64_t nothing = 0, *tally = &nothing;
     for (const uint64_t *limit = work->limit; next != end && next != limit; next++) {
         __builtin_prefetch((const void *)((uintptr_t)reader.bytes + next[LOOKAHEAD] * 8));
-        hw_quick_object object = hw_read_quick_object(&reader, *next);
+        uint64_t place = *next;
+        hw_quick_object object = hw_read_quick_object(&reader, place);
         if (HW_UNLIKELY(!object.type)) {
-            *work->slow++ = *next;
+            *work->slow++ = place;
             continue;
         }
-        object.type->objects++;
         if (object.tailed_size)
             object.type->irregular_bytes += object.tailed_size;
         /* A branch, so that following a list need not wait for each cell's type. */
-        const uint8_t *pointers = reader.bytes + *next * 8 + 8;
+        const uint8_t *pointers = reader.bytes + place * 8 + 8;
         if (HW_UNLIKELY(object.type->shape.pointers_at != 8))
             pointers += *(const volatile uint32_t *)&object.type->shape.pointers_at - (size_t)8;
         end = follow(self, &mark, true, (hw_span){pointers, object.pointer_count, 0}, end);
+        ++*tally;
+        tally = &object.type->objects;
     }
+    ++*tally;
     work->next = next;
     work->end = end;
 }
