@@ -97,7 +97,7 @@ HW_INLINE uint32_t classify(pass *state, classifier *self, const arrays *tree, u
 }
 
 /* Gives the cohort of the object's parent. */
-static uint32_t classify_ancestors(pass *state, classifier *self, arrays tree, uint32_t object) {
+HW_OUTLINE uint32_t classify_ancestors(pass *state, classifier *self, arrays tree, uint32_t object) {
     hw_u32s *climbed = &self->climbed;
     size_t count = 0;
     uint32_t cohort;
@@ -107,8 +107,16 @@ static uint32_t classify_ancestors(pass *state, classifier *self, arrays tree, u
             return 0;
         climbed->at[count++] = object;
     }
-    while (count && cohort)
-        cohort = classify(state, self, &tree, climbed->at[--count], cohort);
+    /* Along a spine each step repeats the last, and a branch on that need not wait for a look-up. */
+    for (uint64_t last = UINT64_MAX; count && cohort;) {
+        object = climbed->at[--count];
+        uint64_t from = (uint64_t)cohort << 32 | load_label(&tree, object);
+        if (from == last && !(from & CLASSIFIED))
+            settle(&tree, object, tree.parents[object], cohort);
+        else
+            cohort = classify(state, self, &tree, object, cohort);
+        last = from;
+    }
     return cohort;
 }
 
@@ -174,11 +182,24 @@ static bool count_objects(classifier *self, const uint32_t *labels, uint32_t obj
     return has_irregular;
 }
 
+/* In batches, so that the cache misses overlap. */
 static void measure_irregular(classifier *self, hw_chunk chunk, const uint32_t *labels) {
-    for (uint64_t place, size; hw_bit_next(&chunk.places, &place); labels++) {
-        tally *count = tally_of(self->tallies.at, labels);
-        if (count->is_irregular && hw_read_type(chunk.reader, place, &size))
-            count->irregular_bytes += size;
+    const hw_lens lens = hw_lens_of(chunk.reader->heap);
+    tally *tallies = self->tallies.at;
+    struct {
+        uint64_t place;
+        tally *count;
+    } batch[2 * LOOKAHEAD];
+    for (size_t size = HW_COUNT(batch); size == HW_COUNT(batch);) {
+        for (size = 0; size < HW_COUNT(batch) && hw_bit_next(&chunk.places, &batch[size].place); labels++) {
+            batch[size].count = tally_of(tallies, labels);
+            size += batch[size].count->is_irregular;
+        }
+        for (size_t i = 0; i < size && lens.heap->direct; i++)
+            __builtin_prefetch(lens.bytes + batch[i].place * 8);
+        for (uint64_t i = 0, bytes; i < size; i++)
+            if (hw_read_type(chunk.reader, batch[i].place, &bytes))
+                batch[i].count->irregular_bytes += bytes;
     }
 }
 

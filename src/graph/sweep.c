@@ -3,7 +3,7 @@
  * misses of a batch overlap. */
 #include "graph/sweep.h"
 
-enum { BATCH = 256 };
+enum { BATCH = 256, LOOKAHEAD = 24 };
 
 /* A target's place, or later its number; and the source's number above the slot. */
 typedef struct edge {
@@ -13,7 +13,7 @@ typedef struct edge {
 typedef struct sweeper {
     _Alignas(64) hw_u32s shared_edges; /* of the current chunk */
     size_t last_run;                   /* where the latest of their runs starts */
-    edge batch[BATCH + HW_QUICK_WORDS], *end;
+    edge batch[BATCH + HW_QUICK_WORDS + LOOKAHEAD], *end;
 } sweeper;
 
 typedef struct sweeping {
@@ -71,6 +71,10 @@ HW_OUTLINE hw_error *resolve(const hw_sweep *sweep, sweeper *self) {
     const uint64_t *marked = tree.marks->marked, *shared = tree.marks->shared;
     edge *deferred = self->batch;
     for (const edge *each = self->batch, *end = self->end; each < end; each++) {
+        uintptr_t soon = each[LOOKAHEAD].target / 64;
+        __builtin_prefetch((const void *)((uintptr_t)marked + soon * sizeof *marked));
+        __builtin_prefetch((const void *)((uintptr_t)shared + soon * sizeof *shared));
+        __builtin_prefetch((const void *)((uintptr_t)tree.before + soon * sizeof *tree.before));
         uint64_t word = each->target / 64, bit = each->target % 64, origin = each->origin;
         /* The target's own bit goes to the top. */
         uint64_t up_to = marked[word] << (63 - bit);
@@ -78,6 +82,7 @@ HW_OUTLINE hw_error *resolve(const hw_sweep *sweep, sweeper *self) {
         if (HW_UNLIKELY(!(up_to >> 63)))
             continue;
         if (HW_UNLIKELY(shared[word] >> bit & 1)) {
+            __builtin_prefetch(&sweep->rooted[target / 64]);
             *deferred++ = (edge){target, origin};
         } else {
             tree.parents[target] = (uint32_t)(origin >> 32);

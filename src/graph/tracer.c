@@ -49,22 +49,28 @@ hw_error *hw_tracer_add(hw_tracer *tracer, uint64_t pointer, uint32_t hint) {
     return tracer->threads->reader.out_of_memory ? HW_NO_MEMORY : NULL;
 }
 
-static hw_error *forget(hw_tracing *thread) {
+static void clear_findings(hw_tracing *thread) {
     thread->faults = thread->scanned_bytes = thread->repeats = 0;
     thread->nonsense.count = thread->static_roots.count = 0;
+}
+
+/* The static references of the types met so far must be followed again. */
+static hw_error *forget(hw_tracing *thread) {
+    clear_findings(thread);
     memset(thread->recent_statics, 0, sizeof thread->recent_statics);
     return thread->reader.cached || !thread->reader.cache ? hw_reader_reset(&thread->reader) : NULL;
 }
 
 static hw_error *commit_thread(hw_tracer *tracer, hw_tracing *thread) {
     hw_marks *marks = tracer->marks;
-    for (const hw_cached_type *type = thread->reader.cache;
-         type <= thread->reader.cache + thread->reader.mask; type++) {
+    for (hw_cached_type *type = thread->reader.cache;
+         thread->reader.cached && type <= thread->reader.cache + thread->reader.mask; type++) {
         if (!type->objects)
             continue;
         hw_amount amount = {type->objects, type->objects * type->shape.size + type->irregular_bytes};
         hw_amount_add(&marks->by_type.at[type->id], amount);
         hw_amount_add(&marks->total, amount);
+        type->objects = type->irregular_bytes = 0;
     }
     if (thread->faults)
         marks->first_fault =
@@ -73,7 +79,8 @@ static hw_error *commit_thread(hw_tracer *tracer, hw_tracing *thread) {
     marks->repeats += thread->repeats;
     HW_EACH(place, &thread->nonsense) { HW_TRY(HW_APPEND(&tracer->nonsense, *place)); }
     HW_EACH(root, &thread->static_roots) { HW_TRY(HW_APPEND(&tracer->static_roots, *root)); }
-    return forget(thread);
+    clear_findings(thread);
+    return NULL;
 }
 
 hw_error *hw_tracer_commit(hw_tracer *tracer) {
