@@ -18,12 +18,12 @@ static struct {
     sem_t ready;
 } site;
 
-static void announce(const void *context) {
+static bool announce(const void *context) {
     (void)context;
     /* The fuzzer, not the server, is to end on these. */
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
-    sem_post(&site.ready);
+    return !sem_post(&site.ready);
 }
 
 static void *serve(void *context) {

@@ -34,7 +34,7 @@ typedef struct fuzz_patch {
 
 typedef struct fuzz_patches {
     uint32_t seed;
-    uint32_t questions; /* a bit for each */
+    uint32_t questions; /* a bit for each, and one more to count garbage too */
     fuzz_patch at[FUZZ_MAX_PATCHES];
 } fuzz_patches;
 

@@ -79,7 +79,7 @@ static size_t mutate_patches(uint8_t *input, size_t size) {
         count = (size - header) / sizeof(fuzz_patch);
     }
     if (!count || fuzz_below(2))
-        patches.questions = 1U << fuzz_below(FUZZ_QUESTIONS);
+        patches.questions = 1U << fuzz_below(FUZZ_QUESTIONS + 1);
     for (uint64_t dropped = fuzz_below(count + 1); dropped && fuzz_below(4); dropped--) {
         uint64_t index = fuzz_below(count);
         patches.at[index] = patches.at[--count];

@@ -62,16 +62,20 @@ void fuzz_end_output(hw_error *error) {
     free(printed.text);
 }
 
-#define ASK(kind, ...)                                                                                       \
+#define ASK(kind, ...) ASK_AND_CHECK(true, kind, ##__VA_ARGS__)
+#define ASK_AND_CHECK(holds, kind, ...)                                                                      \
     do {                                                                                                     \
         hw_##kind *answer = NULL;                                                                            \
         if (fuzz_succeeds(hw_ask_##kind(target, ##__VA_ARGS__, &answer)))                                    \
             FUZZ_PRINT(hw_print_##kind(answer, output));                                                     \
+        FUZZ_REQUIRE(!answer || (holds));                                                                    \
         hw_free(answer);                                                                                     \
     } while (0)
 
+/* However little sense a heap makes, the questions must agree on what is in it. */
 static void census(hw_target *target, const char *what) {
-    ASK(census, &(hw_census_query){.under = what, .accounting = true});
+    ASK_AND_CHECK(what || answer->total.bytes == answer->about.total.bytes, census,
+                  &(hw_census_query){.under = what, .accounting = true});
 }
 
 static void breakdowns(hw_target *target, const char *what) {
@@ -81,11 +85,13 @@ static void breakdowns(hw_target *target, const char *what) {
 }
 
 static void retained(hw_target *target, const char *what) {
-    ASK(retained, &(hw_retained_query){.what = what, .limit = ROWS, .with_values = true});
+    ASK_AND_CHECK(what || answer->retained == answer->about.total.bytes, retained,
+                  &(hw_retained_query){.what = what, .limit = ROWS, .with_values = true});
 }
 
 static void why(hw_target *target, const char *what) {
-    ASK(why, &(hw_why_query){.what = what ? what : "*", .limit = ROWS, .with_values = true});
+    ASK_AND_CHECK(what || answer->matches.objects == answer->about.total.objects, why,
+                  &(hw_why_query){.what = what ? what : "*", .limit = ROWS, .with_values = true});
 }
 
 static void threads(hw_target *target, const char *what) {
@@ -121,6 +127,22 @@ static void summaries(hw_target *target, const char *what) {
     ASK(overview, 0);
 }
 
+static void tables(hw_target *target) {
+    static const char *const STATEMENTS[] = {
+        "SELECT *, preview(address), path(address) FROM objects",
+        "SELECT * FROM threads JOIN frames ON thread = id",
+        "SELECT source, contents(target) FROM objects JOIN edges ON target = address", "SELECT * FROM roots"};
+    hw_sql *sql = NULL;
+    fuzz_succeeds(hw_sql_open(target, NULL, &sql));
+    for (size_t i = 0; sql && i < HW_COUNT(STATEMENTS); i++) {
+        hw_sql_rows *rows = NULL;
+        if (fuzz_succeeds(hw_ask_query(sql, &(hw_sql_query){STATEMENTS[i], .limit = ROWS}, &rows)))
+            FUZZ_PRINT(hw_print_query(rows, output));
+        hw_free(rows);
+    }
+    hw_sql_close(sql);
+}
+
 static void exports(hw_target *target, const char *what) {
     static const char *const FORMATS[] = {"pprof", "heapsnapshot", "dot"};
     for (size_t i = 0; i < HW_COUNT(FORMATS); i++) {
@@ -130,6 +152,8 @@ static void exports(hw_target *target, const char *what) {
         fuzz_succeeds(hw_export(target, &query, &done));
         hw_free(done);
     }
+    if (!what)
+        tables(target);
 }
 
 static void saving(hw_target *target, const char *what) {
@@ -166,6 +190,7 @@ hw_target *fuzz_open_sound(const char *name) {
 
 void fuzz_ask(const char *path, hw_options options, uint32_t questions) {
     fuzz.question = FUZZ_QUESTIONS;
+    options.all = questions >> FUZZ_QUESTIONS == 1;
     hw_target *target = fuzz_open(path, options);
     for (fuzz.question = 0; target && fuzz.question < FUZZ_QUESTIONS; fuzz.question++)
         if (questions >> fuzz.question & 1)
