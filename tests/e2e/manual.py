@@ -20,7 +20,7 @@ STAND_INS = {
     "kubectl": FROM_HEAPWRIGHT_ON,
     "docker": f"[[ $1 != inspect ]] || exec echo 4242; {FROM_HEAPWRIGHT_ON}",
     "coredumpctl": "cat core",
-    "cabal": './"$2"',
+    "cabal": 'sleep 2 | ./"$2"',  # `profile` fails if the program ends before it is seen
     "man": "groff -man -Tutf8 -ww",
 }
 
