@@ -18,9 +18,7 @@ hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least
 
 hw_error *hw_build_why(hw_target *target, const hw_why_query *query, hw_arena *arena, hw_why *why);
 
-/* The same from groups of the shortest paths, for their selection. If there are depths,
- * hw_find_deepest must first have made each cohort's example its deepest object. */
-void hw_find_deepest(hw_groups *groups, const uint32_t *depths);
+/* The same from groups of the shortest paths, for their selection. */
 hw_error *hw_build_paths(const hw_groups *groups, hw_ancestry ancestry, const hw_why_query *query,
                          hw_arena *arena, hw_why *why);
 

@@ -38,16 +38,6 @@ static uint32_t depth_of(const search *self, uint32_t object) {
     return self->ancestry.depths ? self->ancestry.depths[object] : 0;
 }
 
-void hw_find_deepest(hw_groups *groups, const uint32_t *depths) {
-    const uint32_t *labels = groups->tree->labels;
-    hw_cohort *cohorts = groups->cohorts.at;
-    for (uint32_t object = 0, count = groups->tree->count; object < count; object++) {
-        uint32_t *example = &cohorts[labels[object] & ~HW_ROOTED].example;
-        if (depths[object] > depths[*example])
-            *example = object;
-    }
-}
-
 static hw_error *find_leads(search *self) {
     const hw_groups *groups = self->groups;
     /* 1 + each group's lead. */

@@ -46,20 +46,18 @@ void hw_heap_release(hw_heap *heap) {
 }
 
 static uint64_t place_among(const hw_heap *heap, const hw_spaces *spaces, size_t first, uint64_t address) {
-    size_t after = HW_COUNT_BELOW(spaces, address + 1);
-    if (!after)
-        return HW_NOWHERE;
-    const hw_space *space = &heap->spaces.at[first + after - 1];
-    uint64_t granule = (address - space->start) >> heap->runtime->granule_shift;
-    bool aligned = space->start + (granule << heap->runtime->granule_shift) == address;
-    return aligned && granule < space->size >> heap->runtime->granule_shift ? space->first_place + granule
-                                                                            : HW_NOWHERE;
+    size_t after = spaces->count == 1 ? 1 : HW_COUNT_BELOW(spaces, address + 1);
+    return after ? hw_place_in(heap, &heap->spaces.at[first + after - 1], address) : HW_NOWHERE;
 }
 
 uint64_t hw_heap_canonical(const hw_heap *heap, uint64_t pointer) {
     const hw_runtime *runtime = heap->runtime;
     pointer &= runtime->pointer_mask;
     return runtime->forwards ? runtime->ops->canonical(runtime, pointer) : pointer;
+}
+
+uint64_t hw_heap_place_within(const hw_heap *heap, uint64_t pointer) {
+    return place_among(heap, &heap->runtime->heap, 0, hw_heap_canonical(heap, pointer));
 }
 
 uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer) {
@@ -72,7 +70,7 @@ uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer) {
 }
 
 const hw_space *hw_heap_space(const hw_heap *heap, uint64_t place) {
-    return heap->direct && place < heap->heap_places
+    return heap->runtime->heap.count == 1 && place < heap->heap_places
                ? heap->spaces.at
                : &heap->spaces.at[HW_COUNT_BELOW(&heap->spaces, place + 1) - 1];
 }

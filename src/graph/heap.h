@@ -50,6 +50,17 @@ uint64_t hw_heap_canonical(const hw_heap *heap, uint64_t pointer);
 /* The place that a pointer leads to, heap or static; HW_NOWHERE if it leads to neither. */
 uint64_t hw_heap_place(const hw_heap *heap, uint64_t pointer);
 
+/* The same, but HW_NOWHERE for a static object too. */
+uint64_t hw_heap_place_within(const hw_heap *heap, uint64_t pointer);
+
+/* HW_NOWHERE unless a granule of that space starts at the address. */
+static inline uint64_t hw_place_in(const hw_heap *heap, const hw_space *space, uint64_t address) {
+    unsigned shift = heap->runtime->granule_shift;
+    uint64_t offset = address - space->start, granule = offset >> shift;
+    return granule << shift == offset && granule < space->size >> shift ? space->first_place + granule
+                                                                        : HW_NOWHERE;
+}
+
 const hw_space *hw_heap_space(const hw_heap *heap, uint64_t place);
 uint64_t hw_heap_address(const hw_heap *heap, uint64_t place);
 
@@ -69,7 +80,7 @@ static inline hw_lens hw_lens_of(const hw_heap *heap) {
 
 /* At least `lens->places` if the pointer does not lead into the heap. */
 HW_INLINE uint64_t hw_lens_place(const hw_lens *lens, bool direct, uint64_t pointer) {
-    return direct ? (pointer - lens->start) / 8 : hw_heap_place(lens->heap, pointer);
+    return direct ? (pointer - lens->start) / 8 : hw_heap_place_within(lens->heap, pointer);
 }
 
 /* A quick object is a regular one of at most this many words, or has a tail of at most as many pointers. */
@@ -148,13 +159,6 @@ HW_INLINE hw_quick_object hw_read_quick_object(const hw_quick_reader *reader, ui
         type = type == &reader->cache[reader->mask] ? reader->cache : type + 1;
     }
     return (hw_quick_object){type, type->shape.pointer_count, 0};
-}
-
-HW_INLINE hw_cached_type *hw_read_quickly(const hw_quick_reader *reader, const hw_lens *lens,
-                                          uint64_t place) {
-    (void)lens;
-    hw_quick_object object = hw_read_quick_object(reader, place);
-    return object.tailed_size ? NULL : object.type;
 }
 
 /* Any object's type and size, by the quickest way; NULL and 0 if there is none. The scan is left undefined.

@@ -80,8 +80,9 @@ static uint64_t claim_static(hw_tracing *self, uint64_t pointer, uint32_t hint) 
     const hw_heap *heap = self->reader.heap;
     const hw_space *space = self->recent_space;
     uint64_t offset = pointer - space->start;
-    uint64_t place =
-        heap->direct && offset < space->size ? space->first_place + offset / 8 : hw_heap_place(heap, pointer);
+    uint64_t place = hw_place_in(heap, space, pointer & heap->runtime->pointer_mask);
+    if (place == HW_NOWHERE || place < heap->heap_places)
+        place = hw_heap_place(heap, pointer);
     if (place == HW_NOWHERE || place < heap->heap_places) {
         if (pointer & heap->runtime->pointer_mask)
             fault(self, pointer);
