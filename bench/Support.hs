@@ -5,6 +5,7 @@ import Control.Exception (evaluate)
 import Control.Monad (replicateM, void)
 import Data.List (sort)
 import GHC.Clock (getMonotonicTime)
+import GHC.RTS.Flags (DoHeapProfile (..), doHeapProfile, getProfFlags)
 import System.IO (hFlush, stdout)
 import System.Mem (performMajorGC)
 import Text.Printf (printf)
@@ -21,12 +22,15 @@ medianSeconds action = do
       subtract start <$> getMonotonicTime
 
 -- | Prints the time of a major collection, alone and with a census, and waits for the end of stdin.
--- It needs @+RTS -hT -i1000000@, a way to wrap a collection in a census, and what to do before waiting.
+-- It takes a way to add a census, which needs @+RTS -hT -i1000000@, and what to do before waiting.
 reportAndWait :: (IO () -> IO ()) -> IO () -> IO ()
 reportAndWait withCensus settle = do
   performMajorGC
   alone <- medianSeconds performMajorGC
-  counted <- medianSeconds (withCensus performMajorGC)
+  profile <- doHeapProfile <$> getProfFlags
+  counted <- case profile of
+    NoHeapProfiling -> pure 0
+    _ -> medianSeconds (withCensus performMajorGC)
   settle
   printf "gc=%.6f census_gc=%.6f\n" alone counted
   hFlush stdout

@@ -19,7 +19,7 @@ typedef struct run {
     bool other_places, reused;
 } run;
 
-/* The runs of one block of the fold. Only its first ones are kept. */
+/* The runs of one block of the fold. Only its first ones are kept, and the rest may go uncounted. */
 typedef struct span {
     size_t first;
     uint64_t count;
@@ -69,6 +69,8 @@ static hw_error *walk_with(folder *self, hw_error *(*visit)(hw_walk *, const hw_
                               &self->walk);
 }
 
+static size_t runs_kept(const folder *self) { return hw_max(self->query->clique_lines, MAX_COINCIDENCE); }
+
 static hw_error *end_run(folder *self) {
     const run *ended = &self->current;
     if (!ended->count)
@@ -79,18 +81,12 @@ static hw_error *end_run(folder *self) {
     bool may_recur = !(ended->first.flags & HW_FRAME_NO_CLIQUE) ||
                      fold->members.count > fold->member_of_key.count + MAX_STRAYS;
     HW_TRY(hw_fold_add(fold, ended->procedure, 0, ended->count, may_recur));
-    size_t kept = hw_max(self->query->clique_lines, MAX_COINCIDENCE), blocks = self->spans.count;
-    /* Deep in a clique, a run only adds to its count. */
-    if (blocks == fold->blocks.count && self->spans.at[blocks - 1].count >= kept) {
-        self->spans.at[blocks - 1].count++;
-        return NULL;
-    }
     HW_TRY(HW_APPEND(&self->spans, (span){self->runs.count, 1}));
     HW_TRY(HW_APPEND(&self->runs, *ended));
     for (; self->spans.count > fold->blocks.count; self->spans.count--)
         self->spans.at[self->spans.count - 2].count += self->spans.at[self->spans.count - 1].count;
     size_t first = self->spans.at[self->spans.count - 1].first;
-    self->runs.count = first + hw_min(self->runs.count - first, kept);
+    self->runs.count = first + hw_min(self->runs.count - first, runs_kept(self));
     return NULL;
 }
 
@@ -113,8 +109,13 @@ static hw_error *fold_frame(hw_walk *walk, const hw_frame *frame) {
     run *current = &self->current;
     if (!self->makes_runs || !current->count || current->procedure != procedure ||
         current->first.remark != frame->remark) {
-        HW_TRY(end_run(self));
+        if (current->count)
+            HW_TRY(end_run(self));
         current->count = 0;
+        /* Deep in a clique, runs are no longer told apart. */
+        if (self->spans.count && self->spans.at[self->spans.count - 1].count > runs_kept(self) &&
+            !(frame->flags & HW_FRAME_NO_CLIQUE) && hw_fold_extend(&self->fold, procedure, count))
+            return NULL;
         if (!self->makes_cliques && self->query->max_lines && self->runs.count == self->query->max_lines) {
             self->end = 0;
             return NULL;

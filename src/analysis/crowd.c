@@ -124,7 +124,7 @@ static hw_error *find_locks_of(void *context, size_t index, unsigned worker) {
     HW_TRY(wait_ops(crowd)->locks(crowd->target->runtime, thread, &own->locks));
     HW_EACH(lock, &own->locks) { HW_TRY(HW_APPEND(&own->held, (hw_pair){*lock, index})); }
     if (thread->is_blocked)
-        HW_TRY(wait_ops(crowd)->waits(crowd->target->runtime, thread, 2, &own->waits));
+        HW_TRY(wait_ops(crowd)->waits(crowd->target->runtime, thread, 0, &own->waits));
     const hw_wait *wait = own->waits.count == 1 ? own->waits.at : NULL;
     crowd->blockers[index] = wait && !wait->is_lock ? holder_of(crowd, wait) : HW_NOBODY;
     self->wanted[index] = wait && wait->is_lock ? wait->object : 0;

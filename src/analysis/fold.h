@@ -32,6 +32,17 @@ void hw_fold_release(hw_fold *fold);
 /* `may_recur` is false for a key whose coming again means nothing, such as a higher-order function's. */
 hw_error *hw_fold_add(hw_fold *fold, uint64_t key, uint64_t item, uint64_t count, bool may_recur);
 
+/* The same as adding an item that may recur, if its key is a member of the last block; else false. */
+static inline bool hw_fold_extend(hw_fold *fold, uint64_t key, uint64_t count) {
+    uint64_t member;
+    if (!hw_map_get(&fold->member_of_key, key, &member) ||
+        member < fold->blocks.at[fold->blocks.count - 1].first_member)
+        return false;
+    fold->blocks.at[fold->blocks.count - 1].count += count;
+    fold->last_key = key;
+    return true;
+}
+
 static inline size_t hw_fold_member_count(const hw_fold *fold, const hw_fold_block *block) {
     return (block + 1 < fold->blocks.at + fold->blocks.count ? block[1].first_member : fold->members.count) -
            block->first_member;

@@ -1,7 +1,7 @@
 /* What each thread retains: the objects that it dominates. */
 #include "analysis/crowd.h"
 
-enum { THREADS_PER_TASK = 4096, BATCH = 256 };
+enum { THREADS_PER_TASK = 4096, BATCH = 64 };
 
 /* An object's owner is the index of the thread that dominates it, plus one; or HW_NOBODY; or 0 until known.
  */
@@ -40,30 +40,43 @@ static uint32_t find_owner(const measuring *self, uint32_t object) {
     }
 }
 
-typedef struct owned {
+/* Neighbours tend to have one owner, whose total other workers may be adding to. */
+typedef struct tally {
+    uint64_t *retained;
+    uint32_t owner;
+    uint64_t bytes;
+} tally;
+
+HW_INLINE void credit(tally *self, uint32_t owner, uint64_t bytes) {
+    if (owner != self->owner && self->bytes) {
+        __atomic_fetch_add(&self->retained[self->owner - 1], self->bytes, __ATOMIC_RELAXED);
+        self->bytes = 0;
+    }
+    self->owner = owner;
+    self->bytes += bytes;
+}
+
+/* An object whose type does not give its size. These are fetched together, and then read. */
+typedef struct irregular {
     uint64_t place;
     uint32_t owner;
-} owned;
+} irregular;
 
-static void credit_batch(const measuring *self, hw_reader *reader, const owned *batch, size_t count) {
-    uint64_t bytes = 0;
+static void credit_irregular(const measuring *self, hw_reader *reader, const irregular *batch, size_t count) {
+    tally sum = {.retained = self->crowd->retained};
     for (size_t i = 0; i < count; i++) {
         uint64_t size;
         hw_read_type(reader, batch[i].place, &size);
-        bytes += size;
-        if (i + 1 == count || batch[i + 1].owner != batch[i].owner) {
-            __atomic_fetch_add(&self->crowd->retained[batch[i].owner - 1], bytes, __ATOMIC_RELAXED);
-            bytes = 0;
-        }
+        credit(&sum, batch[i].owner, size);
     }
+    credit(&sum, HW_NOBODY, 0);
 }
 
-/* Stacks leave objects too far apart for the processor to fetch them ahead by itself. */
 static hw_error *measure_chunk(void *context, hw_chunk chunk) {
     const measuring *self = context;
     const hw_heap *heap = self->tree->marks->heap;
-    const uint8_t *bytes = heap->direct ? heap->spaces.at->bytes : NULL;
-    owned batch[BATCH];
+    tally sum = {.retained = self->crowd->retained};
+    irregular batch[BATCH];
     size_t count = 0;
     uint32_t number;
     hw_tree_chunk(self->tree, chunk.index, &number);
@@ -71,15 +84,21 @@ static hw_error *measure_chunk(void *context, hw_chunk chunk) {
         uint32_t owner = find_owner(self, number);
         if (owner == HW_NOBODY)
             continue;
-        if (bytes)
-            __builtin_prefetch(bytes + place * 8);
-        batch[count++] = (owned){place, owner};
+        uint32_t size = heap->types.at[hw_label_type(self->tree->labels[number])]->type.shape.size;
+        if (size) {
+            credit(&sum, owner, size);
+            continue;
+        }
+        if (heap->direct)
+            __builtin_prefetch(heap->spaces.at->bytes + place * 8);
+        batch[count++] = (irregular){place, owner};
         if (count == BATCH) {
-            credit_batch(self, chunk.reader, batch, count);
+            credit_irregular(self, chunk.reader, batch, count);
             count = 0;
         }
     }
-    credit_batch(self, chunk.reader, batch, count);
+    credit(&sum, HW_NOBODY, 0);
+    credit_irregular(self, chunk.reader, batch, count);
     return NULL;
 }
 

@@ -67,18 +67,25 @@ static hw_error *seek_procedure(hw_walk *walk, const hw_frame *frame) {
 static hw_error *choose_threads(builder *self, uint64_t *chosen) {
     static const char PREFIX[] = "thread:";
     const char *what = self->query->what;
-    bool is_thread = what && !strncasecmp(what, PREFIX, strlen(PREFIX));
+    if (!what) {
+        for (; *chosen < self->crowd.threads.count; ++*chosen)
+            self->members[*chosen].is_chosen = true;
+        return NULL;
+    }
+    bool is_thread = !strncasecmp(what, PREFIX, strlen(PREFIX));
     what += is_thread ? strlen(PREFIX) : 0;
-    char *end = NULL;
-    uint64_t id = what ? strtoull(what, &end, 0) : 0;
+    char *end;
+    bool is_address = !strncasecmp(what, "0x", 2);
+    uint64_t number = strtoull(what, &end, is_address ? 16 : 10);
     bool is_number = end > what && !*end;
+    uint64_t address = is_address ? number & self->crowd.target->runtime->pointer_mask : 0;
     for (size_t i = 0; i < self->crowd.threads.count; i++) {
         const hw_thread *thread = &self->crowd.threads.at[i];
         *chosen += self->members[i].is_chosen =
-            !what || (is_number && (id == thread->id || (id && id == thread->address))) ||
+            (is_number && (number == thread->id || (address && address == thread->address))) ||
             (thread->label && (!strcmp(what, thread->label) || hw_fits_glob(what, thread->label)));
     }
-    if (*chosen || !what)
+    if (*chosen)
         return NULL;
     if (is_thread || is_number)
         return hw_fail(HW_ERROR_USAGE, "no thread has the id or label '%s'", what);

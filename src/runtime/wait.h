@@ -29,7 +29,7 @@ typedef HW_ARRAY(hw_hog) hw_hogs;
 
 /* Each appends. */
 typedef struct hw_wait_ops {
-    /* Any one of these ends the wait. Those beyond `most` may be left out. */
+    /* Any one of these ends the wait. Of those that cannot have a holder, only about `most` are wanted. */
     hw_error *(*waits)(hw_runtime *runtime, const hw_thread *thread, size_t most, hw_waits *waits);
     /* What the thread has taken and will give back. */
     hw_error *(*locks)(hw_runtime *runtime, const hw_thread *thread, hw_u64s *locks);

@@ -91,7 +91,12 @@ class States(ThreadsCase):
         wait_until(lambda: is_in_syscall(self.target.pid, CLOCK_NANOSLEEP), "the foreign call sleeps")
         self.assertEqual(set(members(self.ask(f"thread:{self.ids['putter']}"))), self.named("putter"))
         self.assertEqual(set(members(self.ask("doz*"))), self.named("caller"))
-        self.assertEqual(self.ask("main")["groups"][0]["labels"], ["main"])
+        main = self.ask("main")["groups"][0]
+        self.assertEqual(main["labels"], ["main"])
+        address = main["threads"][0]["address"]
+        self.assertEqual(self.ask(hex(int(address, 16) + 1).upper())["groups"][0]["labels"], ["main"])
+        (row,) = product.ask("retained", self.target.pid, "thread:ma*")["rows"]
+        self.assertEqual(row["address"], address)
         for reason, *arguments in [("no thread has", "thread:999"), ("procedure", "nowhere"),
                                    ("deep enough", "--ancestor", 999), ("call number", "--call", 5)]:
             self.assert_refused(reason, "threads", self.target.pid, *arguments, status=product.USAGE)

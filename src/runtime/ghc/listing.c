@@ -14,7 +14,7 @@ static void prefetch(const ghc_runtime *ghc, uint64_t address, unsigned lines) {
 void hw_ghc_prefetch_threads(const hw_runtime *runtime, const hw_thread *threads, size_t count) {
     const ghc_runtime *ghc = ghc_of_const(runtime);
     for (size_t i = 0; i < count; i++)
-        prefetch(ghc, threads[i].address, 2);
+        prefetch(ghc, threads[i].address, 3);
     for (size_t i = 0; i < count; i++)
         prefetch(ghc, ghc_field(ghc, threads[i].address, GHC_TSO_STACK), 1);
     for (size_t i = 0; i < count; i++)
@@ -70,7 +70,7 @@ static void describe_thread(const lister *self, hw_thread *thread, hw_arena *lab
     thread->label = hw_ghc_thread_label(ghc, thread->address, labels);
     thread->is_internal = hw_ghc_is_manager(ghc, thread->id, thread->label);
     if (!thread->label && thread->address == ghc->main_thread)
-        thread->label = "main";
+        thread->label = GHC_MAIN_LABEL;
     hw_ghc_thread_state(ghc, thread);
     uint64_t os_thread;
     if (hw_map_get(&self->os_threads, thread->address, &os_thread))

@@ -45,7 +45,6 @@ static int owner_of_record(const ghc_runtime *ghc, uint64_t record) {
 /* A task begins with its pthread_t, which is the address of the C library's own record. That begins with its
  * own address, which musl follows by a link in a ring and glibc by the same address again. */
 static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *plan, int *os_thread) {
-
     *os_thread = ghc->threaded ? 0 : ghc->base.image->pid;
     if (!ghc->threaded || !task)
         return NULL;

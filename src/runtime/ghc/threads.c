@@ -1,5 +1,6 @@
 #include "runtime/ghc/threads.h"
 
+#include "base/glob.h"
 #include "runtime/ghc/info.h"
 
 #define NATIVE_STACK_DEPTH (256 * HW_KIB)
@@ -58,7 +59,9 @@ hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u
         if (root->kind != HW_ROOT_THREAD || root->holder)
             continue;
         const char *label = is_id ? NULL : hw_ghc_thread_label(ghc_of(runtime), root->address, &labels);
-        if (is_id ? root->detail == id : label && !strcmp(label, id_or_label))
+        label = label || root->address != ghc_of(runtime)->main_thread ? label : GHC_MAIN_LABEL;
+        if (is_id ? root->detail == id
+                  : label && (!strcmp(label, id_or_label) || hw_fits_glob(id_or_label, label)))
             HW_TRY(HW_APPEND(addresses, root->address));
     }
     return labels.failed ? HW_NO_MEMORY : NULL;

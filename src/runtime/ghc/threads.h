@@ -5,6 +5,7 @@
 #include "runtime/ghc/ghc.h"
 
 enum { GHC_MAX_LABEL = 256 };
+#define GHC_MAIN_LABEL "main" /* for a main thread that has none of its own */
 
 /* As ghc_field and ghc_follow, but on a running process too. */
 static inline uint64_t ghc_peek(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {

@@ -252,7 +252,7 @@ hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most
     case BLOCKED_ON_WRITE:
         return HW_APPEND(waits, fd_wait((uint32_t)word));
     case BLOCKED_ON_STM:
-        return add_tvars(ghc, thread->address, most, waits);
+        return most ? add_tvars(ghc, thread->address, most, waits) : NULL;
     case GHC_BLOCKED_ON_BLACKHOLE:
         return HW_APPEND(waits, thunk_wait(ghc, object));
     case GHC_BLOCKED_ON_THROW_TO:
