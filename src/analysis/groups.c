@@ -5,7 +5,7 @@
 #include "analysis/rules.h"
 
 #define CLASSIFIED HW_ROOTED
-enum { RECENT_STEP_BITS = 11, LOOKAHEAD = 24 };
+enum { RECENT_STEP_BITS = 11, LOOKAHEAD = 24, STAGE = 2048 };
 
 typedef struct tally {
     uint64_t objects, irregular_bytes;
@@ -25,7 +25,7 @@ typedef struct classifier {
     _Alignas(64) step recent[1 << RECENT_STEP_BITS]; /* all ones where empty */
     hw_map known;
     HW_ARRAY(tally) tallies; /* by cohort */
-    hw_u32s climbed;
+    hw_u32s stages;
 } classifier;
 
 typedef struct pass {
@@ -96,28 +96,33 @@ HW_INLINE uint32_t classify(pass *state, classifier *self, const arrays *tree, u
     return cohort;
 }
 
-/* Gives the cohort of the object's parent. */
-HW_OUTLINE uint32_t classify_ancestors(pass *state, classifier *self, arrays tree, uint32_t object) {
-    hw_u32s *climbed = &self->climbed;
-    size_t count = 0;
-    uint32_t cohort;
-    while (!((cohort = cohort_above(&tree, object = tree.parents[object])) & CLASSIFIED)) {
-        climbed->count = count;
-        if (!HW_RESERVE(climbed, 1))
-            return 0;
-        climbed->at[count++] = object;
+/* Classifies an object and its ancestors. A long climb goes in stages, and notes only where each starts. */
+HW_OUTLINE hw_error *classify_lineage(pass *state, classifier *self, arrays tree, uint32_t object) {
+    for (self->stages.count = 0;;) {
+        uint32_t climbed[STAGE], cohort = 0;
+        size_t count = 0;
+        for (; count < STAGE && !(cohort & CLASSIFIED); object = tree.parents[object]) {
+            climbed[count++] = object;
+            cohort = cohort_above(&tree, tree.parents[object]);
+        }
+        if (!(cohort & CLASSIFIED)) {
+            HW_TRY(HW_APPEND(&self->stages, *climbed));
+            continue;
+        }
+        /* Along a spine each step repeats the last, and a branch on that need not wait for a look-up. */
+        for (uint64_t last = UINT64_MAX; count;) {
+            object = climbed[--count];
+            uint64_t from = (uint64_t)cohort << 32 | load_label(&tree, object);
+            if (from == last && !(from & CLASSIFIED))
+                settle(&tree, object, tree.parents[object], cohort);
+            else if (!(cohort = classify(state, self, &tree, object, cohort)))
+                return HW_NO_MEMORY;
+            last = from;
+        }
+        if (!self->stages.count)
+            return NULL;
+        object = self->stages.at[--self->stages.count];
     }
-    /* Along a spine each step repeats the last, and a branch on that need not wait for a look-up. */
-    for (uint64_t last = UINT64_MAX; count && cohort;) {
-        object = climbed->at[--count];
-        uint64_t from = (uint64_t)cohort << 32 | load_label(&tree, object);
-        if (from == last && !(from & CLASSIFIED))
-            settle(&tree, object, tree.parents[object], cohort);
-        else
-            cohort = classify(state, self, &tree, object, cohort);
-        last = from;
-    }
-    return cohort;
 }
 
 /* Makes tallies for the cohorts that any thread has made since the last time. */
@@ -154,13 +159,8 @@ HW_OUTLINE uint32_t classify_quickly(const classifier *self, arrays tree, uint32
 
 static hw_error *classify_chunk(pass *state, classifier *self, uint32_t object, uint32_t end) {
     const arrays tree = {state->groups->tree->parents, state->groups->tree->labels, state->depths};
-    for (; (object = classify_quickly(self, tree, object, end)) < end; object++) {
-        uint32_t above = cohort_above(&tree, tree.parents[object]);
-        if (!(above & CLASSIFIED))
-            above = classify_ancestors(state, self, tree, object);
-        if (!above || !classify(state, self, &tree, object, above))
-            return HW_NO_MEMORY;
-    }
+    for (; (object = classify_quickly(self, tree, object, end)) < end; object++)
+        HW_TRY(classify_lineage(state, self, tree, object));
     return NULL;
 }
 
@@ -295,7 +295,7 @@ static hw_error *run_pass(pass *state) {
         add_tallies(groups, state->depths, worker);
         hw_map_clear(&worker->known);
         free(worker->tallies.at);
-        free(worker->climbed.at);
+        free(worker->stages.at);
     }
     return error;
 }
