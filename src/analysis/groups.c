@@ -1,176 +1,48 @@
-/* The pass over all objects. Each label is replaced by the object's cohort, which holds the label, so the
- * pass needs no memory for each object. Threads that meet on the same ancestors write the same values. */
 #include "analysis/groups.h"
 
-#include "analysis/rules.h"
+#include "analysis/classify.h"
 
-#define CLASSIFIED HW_ROOTED
-enum { RECENT_STEP_BITS = 11, LOOKAHEAD = 24, STAGE = 2048 };
+enum { MEASURED_TOGETHER = 48 };
 
 typedef struct tally {
     uint64_t objects, irregular_bytes;
     uint64_t deepest; /* a depth_key */
-
     uint32_t example;
     bool is_irregular;
 } tally;
 
-/* From a parent's cohort and a child's label to the child's cohort. */
-typedef struct step {
-    uint64_t from;
-    uint32_t cohort; /* with CLASSIFIED */
-} step;
-
-typedef struct classifier {
-    _Alignas(64) step recent[1 << RECENT_STEP_BITS]; /* all ones where empty */
-    hw_map known;
+typedef struct counter {
+    _Alignas(64) hw_classifier classifier;
     HW_ARRAY(tally) tallies; /* by cohort */
-    hw_u32s stages;
-} classifier;
+} counter;
 
 typedef struct pass {
     hw_rules *rules;
-    pthread_mutex_t lock;
     hw_groups *groups;
     uint32_t *depths;
-    classifier *workers;
+    counter *workers;
 } pass;
 
-HW_INLINE size_t step_index(uint64_t from) { return from * 0x9e3779b97f4a7c15 >> (64 - RECENT_STEP_BITS); }
-
-/* 0 if memory has run out. */
-static uint32_t classify_slowly(pass *state, classifier *self, uint32_t parent, uint64_t from) {
-    uint32_t label = (uint32_t)from, cohort = 0;
-    uint64_t known;
-    bool is_step = !(parent & HW_ROOTED) || parent == HW_MANY_ROOTS;
-    if (!is_step || !hw_map_get(&self->known, from, &known)) {
-        pthread_mutex_lock(&state->lock);
-        hw_error *error =
-            parent & HW_ROOTED
-                ? hw_cohort_below_root(state->rules, parent, label, &cohort)
-                : hw_cohort_below(state->rules, (uint32_t)(from >> 32) & ~CLASSIFIED, label, &cohort);
-        pthread_mutex_unlock(&state->lock);
-        known = cohort | CLASSIFIED;
-        if (error || (is_step && hw_map_put(&self->known, from, known)))
-            return 0;
-    }
-    if (is_step)
-        self->recent[step_index(from)] = (step){from, (uint32_t)known};
-    return (uint32_t)known;
-}
-
-/* What the hot loop keeps in registers. */
-typedef struct arrays {
-    const uint32_t *parents;
-    uint32_t *labels, *depths;
-} arrays;
-
-HW_INLINE uint32_t load_label(const arrays *tree, uint64_t object) {
-    return __atomic_load_n(&tree->labels[object], __ATOMIC_ACQUIRE);
-}
-
-/* Steps from one root are not remembered. Those from many are, under a cohort that cannot be. */
-HW_INLINE uint32_t cohort_above(const arrays *tree, uint32_t parent) {
-    return HW_LIKELY(!(parent & HW_ROOTED)) ? load_label(tree, parent)
-                                            : UINT32_MAX - (parent == HW_MANY_ROOTS);
-}
-
-HW_INLINE void settle(const arrays *tree, uint64_t object, uint32_t parent, uint32_t cohort) {
-    if (tree->depths && !(parent & HW_ROOTED))
-        __atomic_store_n(&tree->depths[object], __atomic_load_n(&tree->depths[parent], __ATOMIC_RELAXED) + 1,
-                         __ATOMIC_RELAXED);
-    __atomic_store_n(&tree->labels[object], cohort, __ATOMIC_RELEASE);
-}
-
-HW_INLINE uint32_t classify(pass *state, classifier *self, const arrays *tree, uint32_t object,
-                            uint32_t above) {
-    uint32_t label = load_label(tree, object), parent = tree->parents[object];
-    if (label & CLASSIFIED)
-        return label;
-    uint64_t from = (uint64_t)above << 32 | label;
-    const step *recent = &self->recent[step_index(from)];
-    uint32_t cohort =
-        HW_LIKELY(recent->from == from) ? recent->cohort : classify_slowly(state, self, parent, from);
-    if (HW_LIKELY(cohort))
-        settle(tree, object, parent, cohort);
-    return cohort;
-}
-
-/* Classifies an object and its ancestors. A long climb goes in stages, and notes only where each starts. */
-HW_OUTLINE hw_error *classify_lineage(pass *state, classifier *self, arrays tree, uint32_t object) {
-    for (self->stages.count = 0;;) {
-        uint32_t climbed[STAGE], cohort = 0;
-        size_t count = 0;
-        for (; count < STAGE && !(cohort & CLASSIFIED); object = tree.parents[object]) {
-            climbed[count++] = object;
-            cohort = cohort_above(&tree, tree.parents[object]);
-        }
-        if (!(cohort & CLASSIFIED)) {
-            HW_TRY(HW_APPEND(&self->stages, *climbed));
-            continue;
-        }
-        /* Along a spine each step repeats the last, and a branch on that need not wait for a look-up. */
-        for (uint64_t last = UINT64_MAX; count;) {
-            object = climbed[--count];
-            uint64_t from = (uint64_t)cohort << 32 | load_label(&tree, object);
-            if (from == last && !(from & CLASSIFIED))
-                settle(&tree, object, tree.parents[object], cohort);
-            else if (!(cohort = classify(state, self, &tree, object, cohort)))
-                return HW_NO_MEMORY;
-            last = from;
-        }
-        if (!self->stages.count)
-            return NULL;
-        object = self->stages.at[--self->stages.count];
-    }
-}
-
 /* Makes tallies for the cohorts that any thread has made since the last time. */
-static hw_error *catch_up(pass *state, classifier *self) {
-    pthread_mutex_lock(&state->lock);
+static hw_error *catch_up(pass *state, counter *self) {
+    pthread_mutex_lock(&state->rules->lock);
     hw_error *error = NULL;
     for (size_t id = self->tallies.count; !error && id < state->groups->cohorts.count; id++) {
         const hw_known_type *type =
             hw_target_type(state->groups->target, hw_label_type(state->groups->cohorts.at[id].label));
         error = HW_APPEND(&self->tallies, (tally){.is_irregular = !type->type.shape.size});
     }
-    pthread_mutex_unlock(&state->lock);
+    pthread_mutex_unlock(&state->rules->lock);
     return error;
-}
-
-/* Goes on to the first object that needs a call. */
-HW_OUTLINE uint32_t classify_quickly(const classifier *self, arrays tree, uint32_t from, uint32_t end) {
-    uint64_t object = from;
-    for (; object < end; object++) {
-        /* The labels follow the parents, so this stays within the tree. */
-        uint64_t soon = __atomic_load_n(&tree.parents[object + LOOKAHEAD], __ATOMIC_RELAXED);
-        __builtin_prefetch((const void *)((uintptr_t)tree.labels + soon * sizeof(uint32_t)));
-        uint32_t parent = tree.parents[object], label = load_label(&tree, object);
-        if (label & CLASSIFIED)
-            continue;
-        uint64_t key = (uint64_t)cohort_above(&tree, parent) << 32 | label;
-        const step *recent = &self->recent[step_index(key)];
-        if (HW_UNLIKELY(recent->from != key))
-            break;
-        settle(&tree, object, parent, recent->cohort);
-    }
-    return (uint32_t)object;
-}
-
-static hw_error *classify_chunk(pass *state, classifier *self, uint32_t object, uint32_t end) {
-    const arrays tree = {state->groups->tree->parents, state->groups->tree->labels, state->depths};
-    for (; (object = classify_quickly(self, tree, object, end)) < end; object++)
-        HW_TRY(classify_lineage(state, self, tree, object));
-    return NULL;
 }
 
 /* Another thread may be writing the same cohort again. */
 HW_INLINE tally *tally_of(tally *tallies, const uint32_t *label) {
-    return &tallies[__atomic_load_n(label, __ATOMIC_RELAXED) & ~CLASSIFIED];
+    return &tallies[__atomic_load_n(label, __ATOMIC_RELAXED) & ~HW_CLASSIFIED];
 }
 
 /* Gives whether any object is irregular. */
-static bool count_objects(classifier *self, const uint32_t *labels, uint32_t object, uint32_t end) {
+static bool count_objects(counter *self, const uint32_t *labels, uint32_t object, uint32_t end) {
     tally *tallies = self->tallies.at;
     bool has_irregular = false;
     for (; object < end; object++) {
@@ -183,13 +55,13 @@ static bool count_objects(classifier *self, const uint32_t *labels, uint32_t obj
 }
 
 /* In batches, so that the cache misses overlap. */
-static void measure_irregular(classifier *self, hw_chunk chunk, const uint32_t *labels) {
+static void measure_irregular(counter *self, hw_chunk chunk, const uint32_t *labels) {
     const hw_lens lens = hw_lens_of(chunk.reader->heap);
     tally *tallies = self->tallies.at;
     struct {
         uint64_t place;
         tally *count;
-    } batch[2 * LOOKAHEAD];
+    } batch[MEASURED_TOGETHER];
     for (size_t size = HW_COUNT(batch); size == HW_COUNT(batch);) {
         for (size = 0; size < HW_COUNT(batch) && hw_bit_next(&chunk.places, &batch[size].place); labels++) {
             batch[size].count = tally_of(tallies, labels);
@@ -208,7 +80,7 @@ HW_INLINE uint64_t depth_key(const uint32_t *depths, uint32_t object) {
     return (uint64_t)__atomic_load_n(&depths[object], __ATOMIC_RELAXED) << 32 | ~object;
 }
 
-static void find_deepest(classifier *self, const uint32_t *labels, const uint32_t *depths, uint32_t object,
+static void find_deepest(counter *self, const uint32_t *labels, const uint32_t *depths, uint32_t object,
                          uint32_t end) {
     for (tally *tallies = self->tallies.at; object < end; object++) {
         tally *count = tally_of(tallies, &labels[object]);
@@ -218,12 +90,12 @@ static void find_deepest(classifier *self, const uint32_t *labels, const uint32_
 
 static hw_error *group_chunk(void *context, hw_chunk chunk) {
     pass *state = context;
-    classifier *self = &state->workers[chunk.worker];
+    counter *self = &state->workers[chunk.worker];
     const hw_tree *tree = state->groups->tree;
     uint32_t first, end;
     hw_tree_chunk(tree, chunk.index, &first);
     hw_tree_chunk(tree, chunk.index + 1, &end);
-    HW_TRY(classify_chunk(state, self, first, end));
+    HW_TRY(hw_classify(&self->classifier, first, end));
     HW_TRY(catch_up(state, self));
     if (count_objects(self, tree->labels, first, end))
         measure_irregular(self, chunk, tree->labels + first);
@@ -232,7 +104,7 @@ static hw_error *group_chunk(void *context, hw_chunk chunk) {
     return NULL;
 }
 
-static void add_tallies(hw_groups *groups, const uint32_t *depths, const classifier *worker) {
+static void add_tallies(hw_groups *groups, const uint32_t *depths, const counter *worker) {
     for (size_t id = 0; id < worker->tallies.count; id++) {
         const tally *count = &worker->tallies.at[id];
         hw_cohort *cohort = &groups->cohorts.at[id];
@@ -281,21 +153,20 @@ static void count_roots(hw_groups *groups) {
 static hw_error *run_pass(pass *state) {
     hw_groups *groups = state->groups;
     unsigned jobs = groups->target->work.jobs;
-    HW_SCOPED_MEMORY classifier *workers = aligned_alloc(_Alignof(classifier), jobs * sizeof *workers);
+    HW_SCOPED_MEMORY counter *workers = aligned_alloc(_Alignof(counter), jobs * sizeof *workers);
     if (!workers)
         return HW_NO_MEMORY;
     state->workers = memset(workers, 0, jobs * sizeof *workers);
-    for (classifier *worker = workers; worker < workers + jobs; worker++)
-        memset(worker->recent, 0xff, sizeof worker->recent);
-    pthread_mutex_init(&state->lock, NULL);
+    for (counter *worker = workers; worker < workers + jobs; worker++)
+        hw_classifier_init(&worker->classifier, state->rules, state->depths);
+
     groups->is_labelled = true;
     hw_error *error = hw_visit_chunks(groups->tree->marks, group_chunk, state);
-    pthread_mutex_destroy(&state->lock);
-    for (classifier *worker = workers; worker < workers + jobs; worker++) {
+
+    for (counter *worker = workers; worker < workers + jobs; worker++) {
         add_tallies(groups, state->depths, worker);
-        hw_map_clear(&worker->known);
+        hw_classifier_release(&worker->classifier);
         free(worker->tallies.at);
-        free(worker->stages.at);
     }
     return error;
 }
@@ -325,8 +196,8 @@ static hw_error *restore_labels(void *context, size_t task, unsigned worker) {
     for (size_t object = task * RESTORED_TOGETHER,
                 end = hw_min(groups->tree->count, object + RESTORED_TOGETHER);
          object < end; object++)
-        if (labels[object] & CLASSIFIED)
-            labels[object] = cohorts[labels[object] & ~CLASSIFIED].label;
+        if (labels[object] & HW_CLASSIFIED)
+            labels[object] = cohorts[labels[object] & ~HW_CLASSIFIED].label;
     return NULL;
 }
 

@@ -8,6 +8,9 @@
 
 #define HW_NONE UINT32_MAX
 
+/* Flags a label that has been replaced by the index of a cohort. */
+#define HW_CLASSIFIED 0x80000000U
+
 /* Group 0 is the top, and has no objects. A group comes after its parent. */
 typedef struct hw_group {
     uint32_t parent;
@@ -51,7 +54,7 @@ hw_error *hw_group_objects(hw_target *target, hw_tree *tree, const hw_grouping *
 void hw_groups_release(hw_groups *groups);
 
 static inline const hw_cohort *hw_cohort_of(const hw_groups *groups, uint32_t object) {
-    return &groups->cohorts.at[groups->tree->labels[object] & ~HW_ROOTED];
+    return &groups->cohorts.at[groups->tree->labels[object] & ~HW_CLASSIFIED];
 }
 
 static inline bool hw_label_matches(const hw_selection *selection, uint32_t label) {

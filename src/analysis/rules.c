@@ -17,6 +17,7 @@ static const hw_known_type *type_of(const hw_rules *rules, uint32_t id) {
 
 hw_error *hw_rules_open(hw_rules *rules, hw_groups *groups, bool starts_at_matches) {
     *rules = (hw_rules){.groups = groups, .starts_at_matches = starts_at_matches};
+    pthread_mutex_init(&rules->lock, NULL);
     HW_EACH(root, &groups->target->marks.roots) {
         if (!rules->kinds[root->kind].count++ || root->detail < rules->kinds[root->kind].lowest_detail)
             rules->kinds[root->kind].lowest_detail = root->detail;
@@ -25,6 +26,7 @@ hw_error *hw_rules_open(hw_rules *rules, hw_groups *groups, bool starts_at_match
 }
 
 void hw_rules_release(hw_rules *rules) {
+    pthread_mutex_destroy(&rules->lock);
     hw_map_clear(&rules->group_ids);
     hw_map_clear(&rules->cohort_ids);
     for (int kind = 0; kind < HW_ROOT_KINDS; kind++)

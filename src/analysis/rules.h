@@ -6,6 +6,7 @@
 
 typedef struct hw_rules {
     hw_groups *groups;
+    pthread_mutex_t lock; /* for threads that share the rules and their groups */
     bool starts_at_matches;
     hw_map group_ids, cohort_ids;
     hw_map root_groups[HW_ROOT_KINDS]; /* by the root's detail */
