@@ -55,6 +55,9 @@ static _Noreturn void keep(char *const *command, const sigset_t *mask, int news_
         cause = errno;
     else if (!close(failure[1]))
         hear(failure[0], &cause);
+    /* There is no exec to close the caller's files, and one held here would keep a pipe from ending. */
+    news_fd = dup2(news_fd, STDIN_FILENO);
+    closefrom(STDOUT_FILENO);
     tell(news_fd, cause ? -cause : pid);
     for (int status, ended; !cause && (ended = wait(&status)) > 0;)
         if (ended == pid) {

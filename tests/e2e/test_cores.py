@@ -119,12 +119,12 @@ class Executables(SavedCase):
 
 
 def forged_core(*parts: tuple[int, int, int, int], count: int = 0) -> bytes:
-    """Only headers. A part is a type, an offset, an address and a size; `count` is what they claim to be."""
+    """Only headers. A part is a type, an offset, an address and a size; `count` is how many are claimed."""
     header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 4, 62, 1, 0, 128, 64, 0, 64, 56,
                          0xffff if count else len(parts), 64, 1, 0)
     section = struct.pack("<44xI16x", count)
-    return header + section + b"".join(struct.pack("<IIQQQQQQ", kind, 6, offset, address, 0, size, size, 4096)
-                                       for kind, offset, address, size in parts)
+    return header + section + b"".join(struct.pack("<IIQQQQQQ", kind, 6, offset, start, 0, size, size, 4096)
+                                       for kind, offset, start, size in parts)
 
 
 class Limits(SavedCase):
@@ -148,7 +148,8 @@ class Limits(SavedCase):
     @for_each({"memory": 1, "notes": 4})
     def test_bytes_that_stand_for_many(self, kind):
         parts = [(kind, 0, HEAP + (i << 20), 1 << 20) for i in range(1000)]
-        self.assert_refused("overlap", "census", self.write("core", forged_core(*parts).ljust(1 << 20, b"\0")))
+        core = self.write("core", forged_core(*parts).ljust(1 << 20, b"\0"))
+        self.assert_refused("overlap", "census", core)
 
 
 class Damage(SavedCase):

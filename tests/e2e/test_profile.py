@@ -107,7 +107,8 @@ class Shares(ProfileCase):
         self.begin("churn", "unsafe", program=build.haskell(*PROGRAM, "-optl-s"))
         rows = (line.split() for line in build.output_of("nm", "-S", build.haskell(*PROGRAM)).splitlines())
         symbols = self.target.folder / "symbols"
-        symbols.write_text(next(f"{row[0]} {row[1]} named_by_the_map\n" for row in rows if row[-1] == "churn"))
+        start, size = next(row[:2] for row in rows if row[-1] == "churn")
+        symbols.write_text(f"{start} {size} named_by_the_map\n")
         self.assertGreater(self.shares(100, "--symbols", symbols)["named_by_the_map"], 80)
 
     def test_depth_is_a_limit(self):

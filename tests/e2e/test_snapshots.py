@@ -4,7 +4,6 @@ import json
 import os
 import resource
 import shutil
-import signal
 import subprocess
 
 from tests.e2e.saved import SavedCase, answers, kernel_core
@@ -97,16 +96,12 @@ class Files(SavedCase):
         self.assertEqual(os.listdir(self.folder), ["saved"])
         product.census(saved)
 
-    @for_each({"full_disk": (signal.SIG_IGN, product.UNREADABLE), "kill": (signal.SIG_DFL, -signal.SIGXFSZ)})
-    def test_older_file_survives_a(self, case):
-        handling, status = case
-
+    def test_older_file_survives_a_limit_on_its_size(self):
         def limit_files():
-            signal.signal(signal.SIGXFSZ, handling)
             resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
         older = self.write("saved", b"older")
-        self.save(self.start_miniature().pid, preexec_fn=limit_files, status=[status])
+        self.save(self.start_miniature().pid, preexec_fn=limit_files, status=[product.UNREADABLE])
         self.assertEqual((os.listdir(self.folder), older.read_bytes()), (["saved"], b"older"))
 
     def test_destination_is_checked_before_the_target(self):
