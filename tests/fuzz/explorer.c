@@ -32,9 +32,10 @@ static void *serve(void *context) {
 }
 
 static void start_server(void) {
-    hw_page_options options = {.with_values = true, .limit = 20};
-    FUZZ_REQUIRE(!hw_explorer_open(fuzz_open_sound("ghc/threads"), &options, &site.explorer));
     FUZZ_REQUIRE((site.server = server_open(0)));
+    hw_page_options options = {
+        .with_values = true, .limit = 20, .meanwhile = server_take_turn, .meanwhile_context = site.server};
+    FUZZ_REQUIRE(!hw_explorer_open(fuzz_open_sound("ghc/threads"), &options, &site.explorer));
     char *path;
     uint16_t port = (uint16_t)strtoul(strrchr(server_url(site.server), ':') + 1, &path, 10);
     site.address = (struct sockaddr_in){AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
