@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from tests.e2e.test_leaks import LeaksCase
@@ -82,6 +83,14 @@ class Watch(LeaksCase):
         earlier_pauses = answer["paused_ms"] - answer["target"]["pause_ms"]
         self.assertLessEqual(earlier_pauses / 1000, 0.02 * answer["seconds"])
         self.assertFalse(any(row["steady"] for row in answer["rows"]))
+
+    def test_the_duration_ends_a_watch_that_has_fallen_behind(self):
+        watch = self.watching(self.leaking("counter", variant="fixed"), "--interval=1s", "--duration=0.9s")
+        self.assertIn("live", watch.stdout.readline())
+        watch.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        watch.send_signal(signal.SIGCONT)
+        self.assertRegex(watch.stdout.read(), r"\b1 sample")
 
     def test_snapshot_at_a_size_and_the_end_of_the_process(self):
         target = self.leaking("growing")

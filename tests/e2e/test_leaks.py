@@ -93,6 +93,14 @@ class Findings(LeaksCase):
         self.assertEqual(product.ask("leaks", target.pid)["findings"], [])
         self.assertNotIn("Findings", product.run(target.pid).stdout)
 
+    def test_a_crowd_hides_no_other_cause(self):
+        answer = product.ask("leaks", self.leaking("crowded").pid)
+        findings = {finding["kind"]: finding for finding in answer["findings"]}
+        self.assertCountEqual(findings, ["deep-stack", "thunk-chain", "thread-pileup"])
+        self.assertRegex(findings["deep-stack"]["summary"], r"800,0\d\d frames")
+        # A new thread has 1 KiB.
+        self.assertAlmostEqual(findings["thread-pileup"]["bytes"], REQUESTS // 8 * 1024, delta=5e5)
+
     def test_snapshots_keep_the_findings_that_they_can(self):
         target = self.leaking("everything")
         live = [finding["kind"] for finding in product.ask("leaks", target.pid)["findings"]]

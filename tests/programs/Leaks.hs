@@ -86,6 +86,7 @@ programs =
     ("pool", pool),
     ("boards", boards),
     ("everything", everything),
+    ("crowded", crowded),
     ("dropping", dropping),
     ("swelling", swelling),
     ("ticking", ticking),
@@ -504,6 +505,16 @@ everything _ n = do
   kept <- table (n `div` 80) (message 16000 >=> evaluate . Bytes.take 16)
   times (n `div` 40) (\_ -> mallocBytes 60000 >>= \buffer -> fillBytes buffer 1 60000)
   workers True n >> use hits >> use events >> use kept
+
+-- | Among thousands of waiting threads, one of the youngest has a deep stack, and another a lazy counter.
+crowded :: Bool -> Int -> IO ()
+crowded _ n = do
+  reply <- newEmptyMVar :: IO (MVar ())
+  let deep k = if k == 0 then 0 <$ takeMVar reply else deep (k - 1) >>= \rest -> pure $! rest * 3 + k
+      count hits = times (10 * n) (\k -> modifyIORef hits (+ k)) >> takeMVar reply >> use hits
+  times (n `div` 8) (\_ -> void (spawn (takeMVar reply >> say "served")))
+  mapM_ spawn [deep (20 * n) >>= use, newIORef 0 >>= count]
+  holding reply
 
 -- | Lets go of a large table, which is collected only after the first line.
 dropping :: Bool -> Int -> IO ()

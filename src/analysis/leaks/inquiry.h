@@ -8,6 +8,8 @@
 #include "base/figures.h"
 #include "runtime/advisor.h"
 
+enum { HW_MANY_THREADS = 500 };
+
 typedef struct hw_standing {
     uint64_t retained, retained_objects;
     uint64_t open;      /* the part of that which no finding below has claimed */
@@ -27,6 +29,7 @@ typedef struct hw_inquiry {
     uint32_t group_count;
     uint8_t *purposes; /* by type: 1 + its purpose, once that has been asked */
     hw_reader *reader;
+    hw_threads threads; /* may have no groups if there are fewer than HW_MANY_THREADS */
     HW_ARRAY(hw_finding) findings;
     uint64_t foreign_bytes; /* once that is a finding */
 } hw_inquiry;

@@ -2,6 +2,7 @@
 
 #include "analysis/answer.h"
 #include "analysis/leaks/kinds/kinds.h"
+#include "analysis/threads.h"
 
 static hw_error *gather(hw_target *target, hw_survey_scope scope, hw_arena *arena, hw_evidence *evidence) {
     *evidence = (hw_evidence){0};
@@ -10,6 +11,15 @@ static hw_error *gather(hw_target *target, hw_survey_scope scope, hw_arena *aren
     hw_tree *tree;
     HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
     return hw_group_objects(target, tree, &(hw_grouping){0}, &evidence->groups);
+}
+
+hw_error *hw_group_threads(hw_target *target, bool with_deadlocks, hw_arena *arena, hw_threads *threads) {
+    enum { LISTED = 4096, TOP_LINES = 4 };
+    hw_threads_query query = {.members = LISTED,
+                              .skip_retained = true,
+                              .skip_deadlocks = !with_deadlocks,
+                              .stack.max_lines = TOP_LINES};
+    return hw_build_threads(target, &query, arena, threads);
 }
 
 hw_error *hw_gather_evidence(hw_target *target, hw_arena *arena, hw_evidence *evidence) {
@@ -71,6 +81,10 @@ hw_error *hw_build_leaks(const hw_evidence *evidence, size_t limit, hw_arena *ar
                           .reader = &reader};
     if (!(inquiry.purposes = calloc(target->heap.types.count + 1, sizeof *inquiry.purposes)))
         return HW_NO_MEMORY;
+    if (evidence->threads)
+        inquiry.threads = *evidence->threads;
+    else if (target->runtime->thread_count >= HW_MANY_THREADS && target->runtime->ops->stacks)
+        HW_TRY(hw_group_threads(target, false, arena, &inquiry.threads));
     HW_TRY(weigh_groups(&inquiry));
     HW_TRY(hw_run_detectors(&inquiry));
     HW_SORT(&inquiry.findings, compare_findings);

@@ -18,7 +18,7 @@ typedef struct hw_evidence {
 hw_error *hw_gather_evidence(hw_target *target, hw_arena *arena, hw_evidence *evidence);
 void hw_evidence_release(hw_evidence *evidence);
 
-/* kinds/thread_pileup.c: all groups, in as much detail as findings need. */
+/* All groups, in as much detail as findings need. */
 hw_error *hw_group_threads(hw_target *target, bool with_deadlocks, hw_arena *arena, hw_threads *threads);
 
 bool hw_can_find_leaks(const hw_target *target);

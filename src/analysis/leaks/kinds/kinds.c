@@ -3,8 +3,8 @@
 /* A cause comes before those that it may bring about: a channel's items may be thunks, and equal. */
 static hw_error *(*const DETECTORS[])(hw_inquiry *) = {
     hw_find_unread_channels,
-    hw_find_thread_pileups,
     hw_find_deep_stacks,
+    hw_find_thread_pileups,
     hw_find_foreign_memory,
     hw_find_weak_pileups,
     hw_find_top_level_values,

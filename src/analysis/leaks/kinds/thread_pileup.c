@@ -1,14 +1,13 @@
 /* Many threads that wait in one place, and finished threads that their ids keep. */
 #include "analysis/leaks/kinds/kinds.h"
 
-#include "analysis/threads.h"
 #include "base/sort.h"
 
 /* A large server may well have a pool of a few thousand. */
-enum { MANY_THREADS = 500, SHARE = 5, TOO_MANY_THREADS = 10000 };
+enum { SHARE = 5, TOO_MANY_THREADS = 10000, RARE = 16 };
 
-/* Where there are thousands of threads, all but the oldest share one group, and each is taken to hold an
- * equal part of it. Those that are not listed are the youngest. */
+/* Where there are thousands of threads, all but the oldest share one group. Those that are not listed are the
+ * youngest. */
 static hw_error *count_members(const hw_inquiry *inquiry, const hw_thread_group *crowd, hw_pairs *members) {
     for (size_t i = 0; i < crowd->thread_count; i++) {
         uint32_t object = hw_pointee(inquiry, crowd->threads[i].address);
@@ -22,23 +21,57 @@ static hw_error *count_members(const hw_inquiry *inquiry, const hw_thread_group 
     return NULL;
 }
 
+/* What only a few of the threads hold is no part of their piling up. */
+static bool is_common(const hw_inquiry *inquiry, uint32_t child, const hw_pair *members) {
+    return RARE * hw_group_at(inquiry, child)->heads >= members->value;
+}
+
+/* Each thread of a shared group is taken to hold an equal part of what is common there. */
+static uint64_t weigh(const hw_inquiry *inquiry, const hw_pair *members) {
+    uint64_t bytes = inquiry->of[members->key].open,
+             heads = hw_group_at(inquiry, (uint32_t)members->key)->heads;
+    for (uint32_t id = 1; heads > 1 && id < inquiry->group_count; id++)
+        if (hw_group_at(inquiry, id)->parent == members->key && !is_common(inquiry, id, members))
+            bytes -= hw_min(bytes, inquiry->of[id].open);
+    return (uint64_t)((__uint128_t)bytes * members->value / hw_max(heads, members->value));
+}
+
+static void claim(hw_inquiry *inquiry, const hw_pair *members) {
+    uint64_t heads = hw_group_at(inquiry, (uint32_t)members->key)->heads;
+    inquiry->of[members->key].is_claimed |= heads == 1;
+    for (uint32_t id = 1; heads > 1 && id < inquiry->group_count; id++)
+        if (hw_group_at(inquiry, id)->parent == members->key && is_common(inquiry, id, members))
+            inquiry->of[id].is_claimed = true;
+}
+
+/* Drops the single threads that hold a large part of it all, and gives the rest. */
+static uint64_t weigh_alike(const hw_inquiry *inquiry, hw_pairs *members) {
+    uint64_t all = 0, alike = 0;
+    size_t kept = 0;
+    HW_EACH(each, members) { all += weigh(inquiry, each); }
+    HW_EACH(each, members) {
+        uint64_t bytes = weigh(inquiry, each);
+        if (each->value == 1 && bytes > all / RARE)
+            continue;
+        alike += bytes;
+        members->at[kept++] = *each;
+    }
+    members->count = kept;
+    return alike;
+}
+
 static hw_error *report_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd) {
     HW_SCOPED_ARRAY hw_pairs members = {0};
     HW_TRY(count_members(inquiry, crowd, &members));
-    uint64_t bytes = 0;
-    bool is_estimate = false;
-    HW_EACH(each, &members) {
-        uint64_t heads = hw_max(hw_group_at(inquiry, (uint32_t)each->key)->heads, each->value);
-        bytes += (uint64_t)((__uint128_t)inquiry->of[each->key].open * each->value / heads);
-        is_estimate |= each->value < heads;
-    }
+    uint64_t bytes = weigh_alike(inquiry, &members);
     uint32_t example = hw_pointee(inquiry, crowd->threads->address);
     if (example == HW_NONE ||
         (crowd->count < TOO_MANY_THREADS && bytes < inquiry->target->marks.total.bytes / 100 * SHARE))
         return NULL;
+    bool is_estimate = false;
     HW_EACH(each, &members) {
-        inquiry->of[each->key].is_claimed |=
-            2 * each->value > hw_group_at(inquiry, (uint32_t)each->key)->heads;
+        is_estimate |= each->value < hw_group_at(inquiry, (uint32_t)each->key)->heads;
+        claim(inquiry, each);
     }
     hw_trail trail;
     HW_TRY(hw_find_trail(inquiry, example, false, &trail));
@@ -54,38 +87,13 @@ static hw_error *report_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd)
     return NULL;
 }
 
-static hw_error *find_crowds(hw_inquiry *inquiry) {
-    const hw_runtime *runtime = inquiry->target->runtime;
-    const hw_threads *threads = inquiry->evidence->threads;
-    hw_threads own;
-    if (runtime->thread_count < MANY_THREADS || !runtime->ops->stacks)
-        return NULL;
-    if (!threads) {
-        HW_TRY(hw_group_threads(inquiry->target, false, inquiry->arena, &own));
-        threads = &own;
-    }
-    for (size_t i = 0; i < threads->group_count; i++)
-        if (threads->groups[i].count >= MANY_THREADS)
-            HW_TRY(report_crowd(inquiry, &threads->groups[i]));
-    return NULL;
-}
-
-hw_error *hw_group_threads(hw_target *target, bool with_deadlocks, hw_arena *arena, hw_threads *threads) {
-    enum { LISTED = 4096, TOP_LINES = 4 };
-    hw_threads_query query = {.members = LISTED,
-                              .skip_retained = true,
-                              .skip_deadlocks = !with_deadlocks,
-                              .stack.max_lines = TOP_LINES};
-    return hw_build_threads(target, &query, arena, threads);
-}
-
 /* A thread that is no root has finished. */
 static hw_error *find_finished(hw_inquiry *inquiry) {
     HW_SCOPED_ARRAY hw_suspects suspects = {0};
     for (uint32_t id = 1; id < inquiry->group_count; id++)
         if (hw_role_of_group(inquiry, id) == HW_ROLE_THREAD)
             HW_TRY(hw_suspect(inquiry, &suspects, id));
-    if (suspects.heads < MANY_THREADS || !hw_matters(inquiry, suspects.bytes, 2))
+    if (suspects.heads < HW_MANY_THREADS || !hw_matters(inquiry, suspects.bytes, 2))
         return NULL;
     hw_trail trail;
     HW_TRY(hw_trail_to_group(inquiry, suspects.largest, &trail));
@@ -96,6 +104,8 @@ static hw_error *find_finished(hw_inquiry *inquiry) {
 }
 
 hw_error *hw_find_thread_pileups(hw_inquiry *inquiry) {
-    HW_TRY(find_crowds(inquiry));
+    for (size_t i = 0; i < inquiry->threads.group_count; i++)
+        if (inquiry->threads.groups[i].count >= HW_MANY_THREADS)
+            HW_TRY(report_crowd(inquiry, &inquiry->threads.groups[i]));
     return find_finished(inquiry);
 }

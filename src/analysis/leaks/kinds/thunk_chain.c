@@ -172,12 +172,8 @@ static bool is_link(const hw_inquiry *inquiry, const candidate *suspect, const h
     return hw_label_type(cohort->label) == suspect->type && hw_open_bytes(inquiry, cohort->group);
 }
 
-static bool recurs(const hw_inquiry *inquiry, uint32_t group, uint64_t times) {
-    return hw_group_at(inquiry, group)->own.objects >= times * hw_group_at(inquiry, group)->heads;
-}
-
-/* Where the tree shows long chains, single thunks of that code are not of them: some code is the runtime's,
- * and serves every application. */
+/* Where the tree shows long chains, far shorter ones of that code are not of them: some code is the
+ * runtime's, and serves every application. */
 static hw_error *delimit(const hw_inquiry *inquiry, const candidate *suspect, chain *found) {
     HW_SCOPED_ARRAY hw_u64s tops = {0};
     uint64_t most = 0;
@@ -187,9 +183,12 @@ static hw_error *delimit(const hw_inquiry *inquiry, const candidate *suspect, ch
             most = cohort->amount.objects;
         }
     }
-    uint64_t shortest = recurs(inquiry, found->largest, LONG_CHAIN) ? FEWEST_LINKS : 1;
+    const hw_group *largest = hw_group_at(inquiry, found->largest);
+    uint64_t length = largest->own.objects / hw_max(largest->heads, 1);
+    uint64_t shortest = length >= LONG_CHAIN ? hw_max(FEWEST_LINKS, length / LONG_CHAIN) : 1;
     HW_EACH(cohort, &inquiry->groups->cohorts) {
-        if (!is_link(inquiry, suspect, cohort) || !recurs(inquiry, cohort->group, shortest))
+        const hw_group *group = hw_group_at(inquiry, cohort->group);
+        if (!is_link(inquiry, suspect, cohort) || group->own.objects < shortest * group->heads)
             continue;
         found->links += cohort->amount.objects;
         if (cohort->is_head)
