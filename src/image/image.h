@@ -23,6 +23,12 @@ static inline bool hw_range_has(hw_range range, uint64_t address) {
 /* Sorts the ranges and joins those that touch. */
 void hw_ranges_merge(hw_ranges *ranges);
 
+/* They must be merged. */
+static inline bool hw_ranges_have(const hw_ranges *ranges, uint64_t address) {
+    size_t after = HW_COUNT_BELOW(ranges, address + 1);
+    return after && hw_range_has(ranges->at[after - 1], address);
+}
+
 /* Appends what is in both. Each must be merged. */
 hw_error *hw_ranges_intersect(const hw_ranges *a, const hw_ranges *b, hw_ranges *both);
 

@@ -119,11 +119,6 @@ static hw_error *choose_max_gap(const hw_snapshot_contents *contents, uint64_t *
     }
 }
 
-static bool is_within(const hw_ranges *ranges, uint64_t address) {
-    size_t after = HW_COUNT_BELOW(ranges, address + 1);
-    return after && hw_range_has(ranges->at[after - 1], address);
-}
-
 static hw_error *add_memory(layout *self, const hw_snapshot_contents *contents) {
     const hw_image *image = self->image;
     HW_SCOPED_ARRAY hw_ranges wanted = {0}, held = {0}, kept = {0};
@@ -143,7 +138,8 @@ static hw_error *add_memory(layout *self, const hw_snapshot_contents *contents) 
             const hw_mapping *mapping = hw_mapping_at(image, rest.start);
             hw_range piece = {rest.start, mapping ? hw_min(rest.end, mapping->end) : rest.start + HW_PAGE};
             if (mapping)
-                HW_TRY(add_piece(self, mapping, piece, is_within(contents->heap, piece.start) ? max_gap : 0));
+                HW_TRY(add_piece(self, mapping, piece,
+                                 hw_ranges_have(contents->heap, piece.start) ? max_gap : 0));
             rest.start = piece.end;
         }
     }

@@ -43,6 +43,13 @@ class Captures(BusyCase):
     def test_loop_that_never_allocates(self):
         self.assertEqual(self.capture(self.start_busy("spinning", "-A16m"), 50), {"running"})
 
+    def test_unused_nursery_is_not_copied(self):
+        target = self.start_busy("spinning", "-A64m")
+        saved = target.folder / "saved"
+        product.run("snapshot", target.pid, "-o", saved)
+        self.assertLess(saved.stat().st_size, 32 << 20)
+        self.assert_right(product.census(saved))
+
     def test_unsafe_foreign_call(self):
         self.assertIn("running", self.capture(self.start_busy("foreign"), 50))
 

@@ -111,7 +111,7 @@ static hw_range needed_rest(const ghc_runtime *ghc, const ghc_group *group, cons
     return rest;
 }
 
-static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
+static hw_error *plan_heap(ghc_runtime *ghc, hw_plan *plan) {
     HW_TRY(HW_APPEND(&plan->windows, ghc->heap));
     /* A saved image must show where the heap lies, though its first megablocks be free. */
     HW_EACH(mapping, &ghc->base.image->mappings) {
@@ -123,12 +123,16 @@ static hw_error *plan_heap(const ghc_runtime *ghc, hw_plan *plan) {
     hw_ghc_groups_begin(&groups, ghc);
     HW_SCOPED_MAP hw_map running = {0};
     HW_TRY(list_running_stacks(ghc, &running));
+    HW_SCOPED_ARRAY hw_ranges unused = {0};
+    if (hw_ghc_moment(&ghc->base).quality < HW_MOMENT_COLLECTING)
+        HW_TRY(hw_ghc_unused_nursery(ghc, &unused));
     hw_range run = {0};
     uint64_t futile_looks = 0;
     for (ghc_group group; hw_ghc_next_group(&groups, &group);) {
         uint64_t megablock = hw_round_down(group.range.start, GHC_MEGABLOCK);
+        bool is_unused = !group.flags && hw_ranges_have(&unused, group.range.start);
         hw_range parts[] = {{megablock, megablock + GHC_FIRST_BLOCK * GHC_BLOCK},
-                            {group.range.start, group.range.start + GHC_BLOCK},
+                            {group.range.start, group.range.start + (is_unused ? 0 : GHC_BLOCK)},
                             needed_rest(ghc, &group, &running, &futile_looks)};
         for (size_t i = run.end > megablock; i < HW_COUNT(parts) && parts[i].start < parts[i].end; i++) {
             if (parts[i].start != run.end) {

@@ -5,7 +5,6 @@
  * be live becomes a guess, which the tracer drops if it leads to nonsense. */
 #include "runtime/ghc/ghc.h"
 
-#include "base/map.h"
 #include "image/unwind.h"
 #include "runtime/ghc/blocks.h"
 #include "runtime/ghc/footprint.h"
@@ -214,18 +213,7 @@ static hw_error *split_stack(recovery *state) {
     return HW_APPEND(&ghc->running, running);
 }
 
-/* Blocks ahead of the current one hold only what was there before the last collection. */
-static hw_error *list_unused_nursery(const ghc_runtime *ghc, hw_map *unused) {
-    HW_EACH(capability, &ghc->capabilities) {
-        uint64_t block = ghc_word(ghc, *capability + GHC_CAP_CURRENT_NURSERY);
-        while (ghc_is_descriptor(ghc, block = ghc_word(ghc, block + GHC_BD_LINK)) &&
-               !hw_map_get(unused, block, NULL))
-            HW_TRY(hw_map_put(unused, block, 0));
-    }
-    return NULL;
-}
-
-static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uint64_t closure) {
+static bool may_be_live(const recovery *state, const hw_ranges *unused_nursery, uint64_t closure) {
     const ghc_runtime *ghc = state->ghc;
     if (!ghc_type_of(ghc, closure))
         return false;
@@ -242,10 +230,10 @@ static bool may_be_live(const recovery *state, const hw_map *unused_nursery, uin
                      descriptor == ghc_descriptor(state->hp) && closure > state->hp && closure >= end;
     /* The later blocks of a non-moving segment or a compact region keep the end that they had when free. */
     bool is_free = end == UINT64_MAX && !ghc_word(ghc, descriptor + GHC_BD_GENERATION);
-    return !is_free && !beyond_hp && !beyond_end && !hw_map_get(unused_nursery, descriptor, NULL);
+    return !is_free && !beyond_hp && !beyond_end && !hw_ranges_have(unused_nursery, closure);
 }
 
-static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_map *unused_nursery) {
+static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_ranges *unused_nursery) {
     HW_SCOPED_ARRAY recovery state = {.ghc = ghc, .capability = capability, .footprint = LEAST_FOOTPRINT};
     state.thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
     state.stack = ghc_field(ghc, state.thread, GHC_TSO_STACK);
@@ -263,12 +251,12 @@ static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_map *un
 }
 
 hw_error *hw_ghc_recover_running(ghc_runtime *ghc) {
-    HW_SCOPED_MAP hw_map unused_nursery = {0};
+    HW_SCOPED_ARRAY hw_ranges unused_nursery = {0};
     HW_EACH(capability, &ghc->capabilities) {
         if (!hw_ghc_is_in_haskell(ghc, *capability))
             continue;
         if (!ghc->running.count)
-            HW_TRY(list_unused_nursery(ghc, &unused_nursery));
+            HW_TRY(hw_ghc_unused_nursery(ghc, &unused_nursery));
         HW_TRY(recover(ghc, *capability, &unused_nursery));
     }
     return NULL;
