@@ -90,7 +90,7 @@ static void retained(hw_target *target, const char *what) {
 }
 
 static void why(hw_target *target, const char *what) {
-    ASK_AND_CHECK(what || answer->matches.objects == answer->about.total.objects, why,
+    ASK_AND_CHECK(answer->matches.objects <= answer->about.total.objects, why,
                   &(hw_why_query){.what = what ? what : "*", .limit = ROWS, .with_values = true});
 }
 
