@@ -5,8 +5,7 @@
 #include "pprof.pb-c.h"
 #include "report/text.h"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include <zlib.h>
 
 /* Each row's name and file follow these. */
 enum { EMPTY, COUNTED, COUNT, WEIGHT, UNIT, PROGRAM, FIXED_STRINGS };
@@ -69,19 +68,22 @@ static void add_samples(const hw_pprof *profile, hw_arena *arena, Pprof__Profile
 }
 
 static hw_error *write_gzip(const uint8_t *bytes, size_t size, FILE *stream) {
-    struct archive *archive = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    if (entry)
-        archive_entry_set_filetype(entry, AE_IFREG);
-    bool written = archive && entry && !archive_write_add_filter_gzip(archive) &&
-                   !archive_write_set_format_raw(archive) &&
-                   !archive_write_set_bytes_in_last_block(archive, 1) &&
-                   !archive_write_open_FILE(archive, stream) && !archive_write_header(archive, entry) &&
-                   archive_write_data(archive, bytes, size) == (ssize_t)size && !archive_write_close(archive);
-    hw_error *error = written ? NULL : hw_fail(HW_ERROR_RESOURCES, "cannot write the profile: %m");
-    archive_entry_free(entry);
-    archive_write_free(archive);
-    return error ? error : hw_finish_output(stream);
+    enum { GZIP_WINDOW = MAX_WBITS + 16, MEMORY_LEVEL = 8 };
+    if (size > INT32_MAX)
+        return hw_fail(HW_ERROR_RESOURCES, "the profile is larger than the 2 GB that pprof can read");
+    z_stream packer = {.next_in = (uint8_t *)bytes, .avail_in = (unsigned)size};
+    if (deflateInit2(&packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY))
+        return HW_NO_MEMORY;
+    for (int status = Z_OK; status == Z_OK;) {
+        uint8_t packed[1 << 14];
+        packer.next_out = packed;
+        packer.avail_out = sizeof packed;
+        status = deflate(&packer, Z_FINISH);
+        fwrite(packed, 1, sizeof packed - packer.avail_out, stream);
+    }
+    deflateEnd(&packer);
+    return hw_finish_output(stream);
 }
 
 hw_error *hw_encode_pprof(const hw_pprof *profile, FILE *stream) {
