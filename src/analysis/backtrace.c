@@ -285,8 +285,10 @@ static hw_error *fill_line(hw_walk *walk, const hw_frame *frame) {
         return NULL;
     walk->enough = ++self->filled == self->shown.count;
     if (self->query->detailed) {
-        hw_frame_detail detail = {.address = frame->flags & HW_FRAME_NATIVE ? frame->place : 0};
-        if (!detail.address && ops_of(self)->detail)
+        hw_frame_detail detail = {0};
+        if (frame->flags & HW_FRAME_NATIVE)
+            detail.address = frame->place;
+        else if (ops_of(self)->detail)
             ops_of(self)->detail(self->target->runtime, frame, self->arena, &detail);
         line->address = detail.address;
         line->event = detail.event;

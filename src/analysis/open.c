@@ -87,12 +87,24 @@ static void release_plan(hw_plan *plan) {
     free(plan->ranges.at);
 }
 
+/* Marks cost in proportion to a heap's addresses, and one flipped bit can claim terabytes of those. */
+static hw_error *check_span(const hw_input *input, const hw_ranges *windows) {
+    enum { FREE_GIB = 16, FOR_EACH_BYTE = 1024 };
+    uint64_t span = 0;
+    HW_EACH(window, windows) { span += window->end - window->start; }
+    if (span <= FREE_GIB * HW_KIB * HW_MIB + FOR_EACH_BYTE * input->size)
+        return NULL;
+    return hw_fail(HW_ERROR_TARGET, "%s is damaged: a heap of %s cannot be in a file of %s", input->name,
+                   hw_size_text(span).text, hw_size_text(input->size).text);
+}
+
 /* The runtime's plan says which memory it wants in one piece, and which is in use. */
 static hw_error *read_core(hw_target *target, const hw_core *core, const hw_options *options,
                            uint64_t *missed) {
     HW_TRY(recognise(target, options));
     HW_SCOPED(release_plan) hw_plan plan = {0};
     HW_TRY(target->runtime->ops->plan(target->runtime, &plan));
+    HW_TRY(check_span(&core->input, &plan.windows));
     hw_ranges_merge(&plan.ranges);
     HW_SCOPED_ARRAY hw_ranges lost = {0};
     HW_TRY(hw_ranges_intersect(&plan.windows, &target->image.lost, &lost));

@@ -125,8 +125,11 @@ static hw_error *write_all(hw_sink *sink, const uint8_t *bytes, uint64_t size) {
 static hw_error *pack_frame(void *context, size_t index, unsigned worker) {
     (void)worker;
     packer *own = (packer *)context + index;
-    own->packed_size = ZSTD_compressCCtx(own->context, own->packed, ZSTD_compressBound(FRAME_SIZE),
-                                         own->plain, own->plain_size, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(own->context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    /* One flipped bit can spoil every sign that this is a snapshot, whose own sum then goes unchecked. */
+    ZSTD_CCtx_setParameter(own->context, ZSTD_c_checksumFlag, 1);
+    own->packed_size = ZSTD_compress2(own->context, own->packed, ZSTD_compressBound(FRAME_SIZE), own->plain,
+                                      own->plain_size);
     own->plain_size = 0;
     return ZSTD_isError(own->packed_size) ? HW_NO_MEMORY : NULL;
 }

@@ -28,7 +28,8 @@ static hw_cursor note_of(const hw_dump *dump, hw_snapshot_note type) {
 /* Damage to the headers may hide every note, and the file must not then pass for a core, which has no sum. */
 bool hw_is_snapshot(const hw_input *input, const hw_dump *dump) {
     const uint8_t *trailer = hw_input_at(input, input->size - sizeof(hw_trailer), sizeof(hw_trailer));
-    return note_of(dump, HW_NOTE_SNAPSHOT).bytes ||
+    return (dump->notes.count && dump->notes.at->type == HW_NOTE_SNAPSHOT) ||
+           note_of(dump, HW_NOTE_SNAPSHOT).bytes ||
            (trailer &&
             !memcmp(trailer + offsetof(hw_trailer, owner), HW_SNAPSHOT_OWNER, sizeof HW_SNAPSHOT_OWNER));
 }

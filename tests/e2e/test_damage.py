@@ -1,4 +1,4 @@
-"""A snapshot with flipped bits, or cut short, never gives a wrong answer.
+"""A snapshot with flipped bits, or cut short, never gives a wrong answer; and what fuzzing has found.
 
 HEAPWRIGHT_DAMAGE sets the number of damaged files."""
 
@@ -8,11 +8,12 @@ import lzma
 import os
 import random
 import resource
+import struct
 import subprocess
 from collections import Counter
 
-from tests.e2e.saved import SavedCase
-from tests.harness import build, product
+from tests.e2e.saved import SavedCase, kernel_core
+from tests.harness import build, llvm, product
 from tests.harness.case import for_each, repeats
 
 FULL = "HEAPWRIGHT_DAMAGE" in os.environ
@@ -73,3 +74,40 @@ class Snapshots(SavedCase):
         self.assertIn(product.UNREADABLE, outcomes)
         if FULL:
             print(f"{program} {packing}: runs by exit status: {dict(outcomes)}")
+
+
+class Found(SavedCase):
+    def test_snapshot_does_not_pass_for_a_core(self):
+        sound = self.save(self.start_miniature().pid).read_bytes()
+        for spoilt in sound.replace(b"HEAPWRIGHT", b"HEAPWRIGHU"), sound[:56] + bytes(2) + sound[58:]:
+            self.assert_refused("damaged snapshot", "census", self.write("spoilt", spoilt))
+
+    def test_compressed_snapshot_has_zstds_checksum(self):
+        listing = build.output_of("zstd", "-l", self.save(self.start_miniature().pid, "saved.zst"))
+        self.assertIn("XXH64", listing)
+
+    def test_heap_that_claims_terabytes(self):
+        core = bytearray(kernel_core(self.start_miniature()).read_bytes())
+        address = core.index(struct.pack("<Q", 0x4200000000))
+        struct.pack_into("<Q", core, address + 24, 1 << 42)
+        self.assert_refused("damaged: a heap of 4.40 TB", "census", self.write("core", core))
+
+    def test_details_of_a_frame_at_address_zero(self):
+        program = llvm.collected_program(llvm.compiled(llvm.source("Mutator"), llvm.OLDEST))
+        target = self.start(program, "read", "1")
+        list(iter(target.read_line, "ready"))
+        core = bytearray(kernel_core(target).read_bytes())
+        first_thread = struct.unpack_from("<Q", core, 64 + 8)[0] + 20
+        struct.pack_into("<Q", core, first_thread + 112 + 16 * 8, 0)  # rip
+        answer = product.ask("threads", self.write("core", core), "--detailed", status=[0, 4])
+        self.assertTrue(any(group["frames"] for group in answer["groups"]))
+
+    def test_section_headers_at_an_odd_offset(self):
+        sound = build.c("Discus", "-DLAYOUT=51").read_bytes()
+        at, = struct.unpack_from("<Q", sound, 40)
+        moved = sound[:40] + struct.pack("<Q", at + 1) + sound[48:at] + bytes(1) + sound[at:]
+        program = self.write("moved", moved)
+        program.chmod(0o700)
+        target = self.start(program, "10")
+        made = target.read_numbers()
+        self.assertEqual(product.census(target.pid)["total"]["objects"], made["objects"])
