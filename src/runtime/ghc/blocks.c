@@ -59,31 +59,3 @@ bool hw_ghc_next_group(ghc_groups *groups, ghc_group *group) {
     }
     return false;
 }
-
-hw_error *hw_ghc_unused_nursery(const ghc_runtime *ghc, hw_ranges *unused) {
-    /* A nursery is mostly in address order, so its descriptors are read a page at a time. */
-    uint8_t page[GHC_BLOCK];
-    uint64_t loaded = 0, allowance = (ghc->heap.end - ghc->heap.start) / GHC_BLOCK;
-    HW_EACH(capability, &ghc->capabilities) {
-        uint64_t descriptor =
-            ghc_word(ghc, ghc_word(ghc, *capability + GHC_CAP_CURRENT_NURSERY) + GHC_BD_LINK);
-        for (; allowance && ghc_is_descriptor(ghc, descriptor); allowance--) {
-            if (descriptor - loaded >= sizeof page &&
-                !hw_image_read(ghc->base.image, hw_round_down(descriptor, sizeof page), page, sizeof page))
-                break;
-            loaded = hw_round_down(descriptor, sizeof page);
-            const uint8_t *fields = page + (descriptor - loaded);
-            uint64_t block = hw_load64(fields + GHC_BD_START);
-            if (ghc_descriptor(block) != descriptor || block % GHC_BLOCK || hw_load16(fields + GHC_BD_FLAGS))
-                break;
-            if (unused->count && unused->at[unused->count - 1].end == block)
-                unused->at[unused->count - 1].end += GHC_BLOCK;
-            else
-                HW_TRY(HW_APPEND(unused, (hw_range){block, block + GHC_BLOCK}));
-            descriptor = hw_load64(fields + GHC_BD_LINK);
-        }
-        loaded = 0;
-    }
-    hw_ranges_merge(unused);
-    return NULL;
-}

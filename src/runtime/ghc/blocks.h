@@ -34,8 +34,8 @@ typedef struct ghc_groups {
 void hw_ghc_groups_begin(ghc_groups *groups, const ghc_runtime *ghc);
 bool hw_ghc_next_group(ghc_groups *groups, ghc_group *group);
 
-/* The blocks ahead of each capability's current one, merged. They hold only what was there before the last
- * collection. Works on a running process too, but means nothing during a collection. */
+/* nursery.c: the blocks that no capability has come to since the last collection, merged. Works on a running
+ * process too, but means nothing during a collection. */
 hw_error *hw_ghc_unused_nursery(const ghc_runtime *ghc, hw_ranges *unused);
 
 #endif
