@@ -28,10 +28,18 @@ void hw_ghc_view_elements(ghc_array array, hw_view *view) {
         hw_view_add_word(view, hw_load64(array.at + i * GHC_WORD));
 }
 
+/* How many to show. Any real record is whole, but a damaged table can claim a million fields. */
+static uint64_t keep_fields(uint64_t count, hw_view *view) {
+    enum { ALWAYS_KEPT = 256 };
+    view->omitted = count - hw_min(count, hw_max(view->width, ALWAYS_KEPT));
+    return count - view->omitted;
+}
+
 static void add_fields(const ghc_closure *closure, uint32_t words, hw_view *view) {
-    for (uint32_t i = 0; i < closure->pointers; i++)
+    uint64_t kept = keep_fields((uint64_t)closure->pointers + words, view);
+    for (uint32_t i = 0; i < hw_min(closure->pointers, kept); i++)
         hw_view_add_word(view, ghc_pointer(closure, i));
-    for (uint32_t i = 0; i < words; i++)
+    for (uint32_t i = 0; (uint64_t)closure->pointers + i < kept; i++)
         hw_view_add(view, hw_ghc_unboxed_part(view->arena, ghc_unboxed(closure, i)));
 }
 
@@ -65,7 +73,7 @@ static void view_application(const ghc_closure *closure, hw_view *view) {
     }
     view->name = closure->info.type == GHC_AP ? "thunk applying" : "partial application";
     hw_view_add_word(view, application.function);
-    for (uint64_t i = 0; i < application.bitmap.count; i++) {
+    for (uint64_t i = 0, kept = keep_fields(application.bitmap.count, view); i < kept; i++) {
         uint64_t word = hw_load64(application.arguments + i * GHC_WORD);
         hw_view_add(view, ghc_is_pointer(&application.bitmap, i) ? (hw_part){.value = {word, GHC_WHOLE}}
                                                                  : hw_ghc_unboxed_part(view->arena, word));
