@@ -31,6 +31,30 @@ bool hw_read_text(char *text, size_t size, const char *path_format, ...) {
     return length >= 0;
 }
 
+bool hw_read_status(char *text, size_t size, int pid, int thread) {
+    static const char GROUPS[] = "\nGroups:";
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/status", pid, thread);
+    HW_SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    *text = '\0';
+    for (size_t length = 0; fd >= 0; length = strlen(text)) {
+        size_t room = size - 1 - length;
+        ssize_t added = read(fd, text + length, room);
+        if (added <= 0)
+            return !added;
+        text[length + (size_t)added] = '\0';
+        char *list = strstr(text, GROUPS);
+        if (list) {
+            list += strlen(GROUPS);
+            const char *rest = strchrnul(list, '\n');
+            memmove(list, rest, strlen(rest) + 1);
+        }
+        if ((size_t)added < room)
+            return true;
+    }
+    return false;
+}
+
 const char *hw_field(const char *text, const char *label) {
     size_t length = strlen(label);
     for (const char *line = text; line; line = strchr(line, '\n')) {

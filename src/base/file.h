@@ -11,6 +11,9 @@ int hw_open_regular(const char *path);
 /* Reads the start of the file at the formatted path, and ends it with NUL. On failure errno says why. */
 bool hw_read_text(char *text, size_t size, const char *path_format, ...) HW_PRINTF(3, 4);
 
+/* The same for a thread's status file, less its list of groups, which can be longer than any buffer. */
+bool hw_read_status(char *text, size_t size, int pid, int thread);
+
 /* What follows `label` and any blanks on the line that starts with it; NULL if there is none. */
 const char *hw_field(const char *text, const char *label);
 

@@ -10,13 +10,14 @@
 typedef struct cgroup_files {
     const char *controller; /* as it appears in /proc/self/cgroup */
     const char *mount, *limit, *usage, *reclaimable;
-    const char *throttle; /* a lesser limit, past which the whole group is slowed to a crawl */
+    const char *throttle;  /* a lesser limit, past which the whole group is slowed to a crawl */
+    const char *inherited; /* in memory.stat: the least limit of all ancestors, even those out of sight */
 } cgroup_files;
 
 static const cgroup_files CGROUP_VERSIONS[] = {
-    {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ", "memory.high"},
+    {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ", "memory.high", NULL},
     {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-     "total_inactive_file ", NULL},
+     "total_inactive_file ", NULL, "hierarchical_memory_limit "},
 };
 
 /* Lowers `least` by what the group in `folder` allows. */
@@ -30,7 +31,11 @@ static uint64_t least_with(const char *folder, const char *file, uint64_t least)
 }
 
 static uint64_t limit_of_group(const cgroup_files *files, const char *folder, uint64_t least) {
-    return least_with(folder, files->limit, least);
+    char text[4096];
+    uint64_t inherited = files->inherited && hw_read_text(text, sizeof text, "%s/memory.stat", folder)
+                             ? hw_field_number(text, files->inherited)
+                             : 0;
+    return least_with(folder, files->limit, inherited ? hw_min(inherited, least) : least);
 }
 
 static uint64_t free_in_group(const cgroup_files *files, const char *folder, uint64_t least) {

@@ -2,7 +2,9 @@
 
 #include "base/headroom.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
@@ -10,6 +12,19 @@
 /* Below this, a region is not worth a file, a look at free memory or a huge page. */
 #define SMALL_REGION HW_MIB
 #define PREPARE_STEP (4 * HW_HUGE_PAGE)
+
+/* NFS has no unnamed files, nor has a container's overlay before Linux 6.10. */
+static int open_unnamed(const char *directory) {
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return fd;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/heapwright-XXXXXX", directory);
+    fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
 
 hw_error *hw_open_spool(int *fd) {
     const char *directory = secure_getenv("TMPDIR");
@@ -21,7 +36,7 @@ hw_error *hw_open_spool(int *fd) {
             HW_ERROR_RESOURCES,
             "not enough free memory, and %s is in memory too (tmpfs); set TMPDIR to a folder on a real disk",
             directory);
-    *fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    *fd = open_unnamed(directory);
     if (*fd < 0)
         return hw_fail(
             HW_ERROR_RESOURCES,
@@ -96,8 +111,10 @@ static void touch(char *bytes, uint64_t size) {
 }
 
 hw_error *hw_region_prepare(const hw_region *region, uint64_t offset, uint64_t size) {
+    /* Where fallocate is lacking this writes zeros, but only within the range, which is not yet in use. */
     if (region->on_disk)
-        return fallocate(region->fd, 0, (off_t)offset, (off_t)size) ? spool_is_full() : NULL;
+        return size && (errno = posix_fallocate(region->fd, (off_t)offset, (off_t)size)) ? spool_is_full()
+                                                                                         : NULL;
     touch((char *)region->bytes + offset, size);
     return NULL;
 }

@@ -26,22 +26,38 @@ static int find_living_thread(int pid, char status[STATUS_SIZE]) {
     HW_SCOPED_DIRECTORY DIR *threads = opendir(status);
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
         int thread = (int)strtol(entry->d_name, NULL, 10);
-        hw_read_text(status, STATUS_SIZE, "/proc/%d/task/%d/status", pid, thread);
+        hw_read_status(status, STATUS_SIZE, pid, thread);
         if (!hw_status_has_exited(status))
             return thread;
     }
     return 0;
 }
 
-hw_error *hw_check_traceable(int *pid, int *stand_in) {
+/* /proc numbers processes as the pid namespace that mounted it does, and ptrace as ours does. */
+static bool is_proc_ours(void) {
     char status[STATUS_SIZE];
-    if (!hw_read_text(status, sizeof status, "/proc/%d/status", *pid))
+    if (!hw_read_status(status, sizeof status, getpid(), gettid()))
+        return errno != ENOENT;
+    const char *ids = hw_field(status, "NSpid:");
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid() &&
+           (!ids || ids[strspn(ids, "0123456789")] == '\n');
+}
+
+hw_error *hw_check_traceable(int *pid, int *stand_in) {
+    if (!is_proc_ours())
+        return hw_fail(HW_ERROR_TARGET,
+                       "cannot read process %d: /proc is missing, or is that of another pid "
+                       "namespace; run heapwright under `unshare --mount-proc`",
+                       *pid);
+    char status[STATUS_SIZE];
+    if (!hw_read_status(status, sizeof status, *pid, *pid))
         return errno == ENOENT || errno == ESRCH
                    ? hw_fail(HW_ERROR_TARGET, "no such process: %d", *pid)
                    : hw_fail(HW_ERROR_TARGET, "cannot read process %d: %m", *pid);
     *pid = (int)hw_field_number(status, "Tgid:");
     *stand_in = 0;
-    hw_read_text(status, sizeof status, "/proc/%d/status", *pid);
+    hw_read_status(status, sizeof status, *pid, *pid);
     if (hw_status_has_exited(status) && !(*stand_in = find_living_thread(*pid, status)))
         return hw_explain_refusal(*pid, *pid, ESRCH);
     if (*pid == getpid())
@@ -106,14 +122,14 @@ hw_error *hw_explain_refusal(int pid, int thread, int cause) {
         return hw_fail(HW_ERROR_RESOURCES,
                        "cannot read process %d: too many files are open; raise `ulimit -n`", pid);
     char status[STATUS_SIZE], our_status[STATUS_SIZE];
-    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    hw_read_status(status, sizeof status, pid, thread);
     if (cause == ESRCH || cause == ENOENT || hw_status_has_exited(status))
         return hw_fail(HW_ERROR_TARGET, "process %d has exited", pid);
     if (cause != EPERM && cause != EACCES && cause != ENOSYS)
         return hw_fail(HW_ERROR_TARGET, "cannot read process %d: %s", pid, strerror(cause));
     HW_TRY(already_traced(pid, status));
 
-    hw_read_text(our_status, sizeof our_status, "/proc/self/status");
+    hw_read_status(our_status, sizeof our_status, getpid(), gettid());
     bool privileged = capabilities(our_status, "CapEff:") >> CAP_SYS_PTRACE & 1;
     if (!privileged)
         HW_TRY(needs_capability(pid, status, our_status));

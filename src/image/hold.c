@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "image/access.h"
+#include "image/process.h"
 #include "image/sleeper.h"
 
 #include <elf.h>
@@ -22,6 +23,7 @@ enum { PATIENCE = 6 };
 #define SPIN_SECONDS 25e-6
 #define STUCK_SECONDS 0.02
 #define EXIT_SECONDS 1.0
+#define REAP_INTERVAL 0.01
 
 typedef struct tracee {
     int id;
@@ -68,7 +70,7 @@ static bool may_interrupt(const hw_hold *hold, int thread) {
 
 static bool has_exited(int pid, int thread) {
     char status[512];
-    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    hw_read_status(status, sizeof status, pid, thread);
     return hw_status_has_exited(status);
 }
 
@@ -90,12 +92,18 @@ static hw_error *take_thread(hw_hold *hold, int thread) {
     return NULL;
 }
 
-static hw_error *take_new_threads(hw_hold *hold, bool *any) {
+static DIR *open_threads(int pid) {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", hold->image->pid);
-    HW_SCOPED_DIRECTORY DIR *threads = opendir(path);
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return opendir(path);
+}
+
+static hw_error *take_new_threads(hw_hold *hold, bool *any) {
+    HW_SCOPED_DIRECTORY DIR *threads = open_threads(hold->image->pid);
     if (!threads)
         return hw_explain_refusal(hold->image->pid, hold->image->pid, errno);
+    /* By now the pid may be a stranger's, who must not be stopped. */
+    HW_TRY(hw_process_check(hold->image->process));
     *any = false;
     for (struct dirent *entry; (entry = readdir(threads));) {
         uint64_t thread = strtoull(entry->d_name, NULL, 10);
@@ -130,6 +138,9 @@ static hw_error *await_stop(hw_hold *hold, tracee *thread) {
         /* A leader's exit is not reported while others live. */
         if (now > began + WATCH_INTERVAL && has_exited(hold->image->pid, thread->id))
             break;
+        /* After an exec, the leader's id is that of a thread that was never asked to stop. */
+        if (now > began + WATCH_INTERVAL)
+            HW_TRY(hw_process_check(hold->image->process));
         if (now > began + SPIN_SECONDS)
             hw_sleep(SPIN_SECONDS);
     }
@@ -255,14 +266,30 @@ static hw_error *start_tracer(hw_hold *hold, void *(*run)(void *)) {
                    "cannot start a thread: not enough free memory, or too many processes");
 }
 
+/* An exec kills the other threads, and waits until their tracer has reaped them. PTRACE_SEIZE waits for the
+ * exec, and no deadline ends that. So the reaping falls to another thread than the tracer. */
+static void reap_dead_threads(int pid) {
+    HW_SCOPED_DIRECTORY DIR *threads = open_threads(pid);
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        id_t thread = (id_t)strtoul(entry->d_name, NULL, 10);
+        siginfo_t news = {0};
+        /* A tracee's stop is reported unasked, and must stay unconsumed. So must the process's own end. */
+        if (thread && thread != (id_t)pid &&
+            !waitid(P_PID, thread, &news, WEXITED | __WALL | WNOHANG | WNOWAIT) &&
+            (news.si_code == CLD_EXITED || news.si_code == CLD_KILLED))
+            waitid(P_PID, thread, &news, WEXITED | __WALL | WNOHANG);
+    }
+}
+
 hw_error *hw_hold_begin(hw_image *image, double max_pause, hw_hold_history *history, hw_hold **out) {
     hw_hold *hold = calloc(1, sizeof *hold);
     if (!hold)
         return HW_NO_MEMORY;
     *hold = (hw_hold){.image = image, .history = history, .max_pause = max_pause};
     HW_TRY(start_tracer(hold, trace));
-    while (sem_wait(&hold->held))
-        continue;
+    for (struct timespec wake;
+         wake = hw_timespec(hw_now() + REAP_INTERVAL), sem_clockwait(&hold->held, CLOCK_MONOTONIC, &wake);)
+        reap_dead_threads(image->pid);
     *out = hold;
     bool intact;
     return hold->holding ? NULL : hw_hold_end(hold, &intact);

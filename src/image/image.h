@@ -25,7 +25,7 @@ void hw_ranges_merge(hw_ranges *ranges);
 
 /* They must be merged. */
 static inline bool hw_ranges_have(const hw_ranges *ranges, uint64_t address) {
-    size_t after = HW_COUNT_BELOW(ranges, address + 1);
+    size_t after = ranges->at ? HW_COUNT_BELOW(ranges, address + 1) : 0;
     return after && hw_range_has(ranges->at[after - 1], address);
 }
 

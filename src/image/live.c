@@ -138,6 +138,10 @@ static hw_error *attempt(capture *state, bool *copied) {
     hw_hold *hold;
     HW_TRY(hw_hold_begin(state->image, state->limits->max_pause, &state->history, &hold));
     hw_error *error = copy_if_usable(state, hold, copied);
+    /* An exec or a kill goes on under a hold, and explains whatever else went wrong. */
+    hw_error *gone = hw_process_check(state->image->process);
+    hw_error_free(gone ? error : NULL);
+    error = gone ? gone : error;
     bool intact;
     hw_error *hold_error = hw_hold_end(hold, &intact);
     if (intact && !error && *copied)
@@ -153,7 +157,7 @@ static hw_error *attempt(capture *state, bool *copied) {
 
 static bool is_stopped(int pid, uint64_t *resident) {
     char status[4096];
-    hw_read_text(status, sizeof status, "/proc/%d/status", pid);
+    hw_read_status(status, sizeof status, pid, pid);
     *resident = hw_field_number(status, "VmRSS:") * HW_KIB;
     return hw_status_state(status) == 'T';
 }

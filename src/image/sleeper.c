@@ -1,11 +1,12 @@
 #include "image/sleeper.h"
 
+#include "base/cleanup.h"
 #include "base/file.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* The fields of /proc/PID/task/TID/syscall. */
@@ -25,22 +26,35 @@ static bool read_call(int pid, int thread, uint64_t call[CALL_FIELDS]) {
 
 static bool read_switches(int pid, int thread, uint64_t *switches) {
     char status[8192];
-    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    hw_read_status(status, sizeof status, pid, thread);
     char state = hw_status_state(status);
     *switches = hw_field_number(status, "voluntary_ctxt_switches:") +
                 hw_field_number(status, "nonvoluntary_ctxt_switches:");
-    /* The counts come last, after a list of groups that may be of any length. */
     return (state == 'S' || state == 'D') && *switches;
 }
 
-static bool is_socket(int pid, uint64_t fd) {
-    char path[64], link[8] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%" PRIu64, pid, fd);
-    return readlink(path, link, sizeof link - 1) < 0 || !strcmp(link, "socket:");
+/* A stop ends a read that has part of its MIN bytes, and starts TIME again: see termios(3). Opening a device
+ * can have effects, so this borrows the process's own descriptor. */
+static bool is_plain_terminal(int pid, int fd, const char *path) {
+    HW_SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    HW_SCOPED_FD int borrowed = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    if (borrowed < 0) /* before Linux 5.6, or in a sandbox */
+        return !strncmp(path, "/dev/pts/", strlen("/dev/pts/"));
+    struct termios modes;
+    return !tcgetattr(borrowed, &modes) && (modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1);
+}
+
+/* A socket may have a timeout, and a device does as its driver likes. */
+static bool read_restarts_unseen(int pid, int thread, int fd) {
+    char path[64], link[16] = "";
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, thread, fd);
+    if (readlink(path, link, sizeof link - 1) < 0 || !strncmp(link, "socket:", strlen("socket:")))
+        return false;
+    return strncmp(link, "/dev/", strlen("/dev/")) != 0 || is_plain_terminal(pid, fd, link);
 }
 
 /* See "Interruption of system calls and library functions by stop signals" in signal(7). */
-static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
+static bool restarts_unseen(int pid, int thread, const uint64_t call[CALL_FIELDS]) {
     switch (call[CALL_NUMBER]) {
     case UINT64_MAX:
     case SYS_futex:
@@ -59,7 +73,7 @@ static bool restarts_unseen(int pid, const uint64_t call[CALL_FIELDS]) {
 #endif
         return true;
     case SYS_read:
-        return !is_socket(pid, call[CALL_FIRST_ARGUMENT]);
+        return read_restarts_unseen(pid, thread, (int)call[CALL_FIRST_ARGUMENT]);
     default:
         return false;
     }
@@ -75,7 +89,7 @@ static hw_os_thread thread_in(int id, const uint64_t call[CALL_FIELDS]) {
 bool hw_is_uninterruptible(int pid, int thread, hw_os_thread *asleep) {
     char status[512];
     uint64_t call[CALL_FIELDS];
-    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    hw_read_status(status, sizeof status, pid, thread);
     if (hw_status_state(status) != 'D' || !read_call(pid, thread, call))
         return false;
     *asleep = thread_in(thread, call);
@@ -84,7 +98,7 @@ bool hw_is_uninterruptible(int pid, int thread, hw_os_thread *asleep) {
 
 bool hw_is_fragile(int pid, int thread, hw_sleeper *sleeper) {
     uint64_t call[CALL_FIELDS];
-    if (!read_call(pid, thread, call) || restarts_unseen(pid, call))
+    if (!read_call(pid, thread, call) || restarts_unseen(pid, thread, call))
         return false;
     /* The count vouches only for what is read after it. */
     bool asleep = read_switches(pid, thread, &sleeper->switches);

@@ -34,7 +34,7 @@ hw_error *hw_read_usages(int pid, hw_usages *usages) {
 
 int hw_inner_thread_id(int pid, int thread) {
     char status[4096];
-    hw_read_text(status, sizeof status, "/proc/%d/task/%d/status", pid, thread);
+    hw_read_status(status, sizeof status, pid, thread);
     char *end;
     for (const char *at = hw_field(status, "NSpid:"); at && *at && *at != '\n'; at = end) {
         thread = (int)strtol(at, &end, 10);

@@ -47,6 +47,9 @@ bool hw_ghc_find_heap(ghc_runtime *ghc) {
         return false;
     if (!ghc->heap.start)
         ghc->heap.start = hw_round_up(mapping->start, GHC_MEGABLOCK);
+    /* After an exec, the next mapping is another program's, and terabytes away. */
+    if (mapping->start > ghc->heap.start + RESERVATION)
+        return false;
     ghc->heap.end = hw_round_down(mapping->end, GHC_MEGABLOCK);
     for (mapping++;
          mapping < end && mapping->start - ghc->heap.start < RESERVATION && is_plain_memory(mapping);
