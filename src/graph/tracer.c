@@ -50,7 +50,7 @@ hw_error *hw_tracer_add(hw_tracer *tracer, uint64_t pointer, uint32_t hint) {
 }
 
 static void clear_findings(hw_tracing *thread) {
-    thread->faults = thread->scanned_bytes = thread->repeats = 0;
+    thread->faults = thread->scanned_bytes = 0;
     thread->nonsense.count = thread->static_roots.count = 0;
 }
 
@@ -77,6 +77,7 @@ static hw_error *commit_thread(hw_tracer *tracer, hw_tracing *thread) {
             marks->faults ? hw_min(marks->first_fault, thread->first_fault) : thread->first_fault;
     marks->faults += thread->faults;
     marks->repeats += thread->repeats;
+    thread->repeats = 0;
     HW_EACH(place, &thread->nonsense) { HW_TRY(HW_APPEND(&tracer->nonsense, *place)); }
     HW_EACH(root, &thread->static_roots) { HW_TRY(HW_APPEND(&tracer->static_roots, *root)); }
     clear_findings(thread);
@@ -110,7 +111,7 @@ static bool has_nonsense(const hw_heap *heap, const hw_tracing *thread) {
     return thread->faults > locked;
 }
 
-/* Bits that an undone try left in the shared bitmap are harmless: they only cost time later. */
+/* An undone try leaves its bits in the shared bitmap, which only cost time, and so its repeats count too. */
 hw_error *hw_tracer_try(hw_tracer *tracer, uint64_t pointer, uint32_t hint, bool *kept) {
     uint64_t words = hw_bit_words(tracer->heap->places);
     if (!tracer->committed.bytes)

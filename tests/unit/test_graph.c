@@ -183,6 +183,26 @@ static void a_guess_that_meets_nonsense_is_undone(void **state) {
     toy_destroy(heap);
 }
 
+/* The guess leaves every live object looking shared. */
+static void an_undone_guess_changes_no_dominator(void **state) {
+    (void)state;
+    const uint32_t length = 10000;
+    toy *heap = chains(2 * length, length);
+    for (uint32_t cell = 0; cell < length; cell++)
+        toy_point(heap, length + cell, 0, cell);
+    toy_damage(heap, 2 * length - 1);
+    toy_add_root(heap, 0, heap->count, HW_STRONG);
+    toy_add_root(heap, length, 0, HW_GUESS);
+    toy_mark(heap);
+    hw_tree tree;
+    assert_succeeds(hw_tree_build(&heap->marks, HW_DOMINATORS, &tree));
+    assert_int_equal(tree.count, length);
+    for (uint32_t object = 1; object < length; object++)
+        assert_int_equal(tree.parents[object], object - 1);
+    hw_tree_release(&tree);
+    toy_destroy(heap);
+}
+
 static void a_guess_that_meets_a_lock_is_kept_as_a_fault(void **state) {
     (void)state;
     toy *heap = chains(20, 10);
@@ -219,6 +239,7 @@ int main(void) {
         cmocka_unit_test(large_graphs_agree_on_many_threads),
         cmocka_unit_test(two_lists_of_the_same_elements_dominate_none),
         cmocka_unit_test(a_guess_that_meets_nonsense_is_undone),
+        cmocka_unit_test(an_undone_guess_changes_no_dominator),
         cmocka_unit_test(a_guess_that_meets_a_lock_is_kept_as_a_fault),
         cmocka_unit_test(nonsense_behind_a_strong_root_is_a_fault),
     };
