@@ -5,17 +5,26 @@ typedef struct package {
     max_align_t answer[];
 } package;
 
+hw_about hw_copy_about(const hw_about *about, hw_arena *arena) {
+    hw_about copy = *about;
+    const char **notes = HW_NEW(arena, const char *, about->note_count);
+    for (size_t i = 0; notes && i < about->note_count; i++)
+        notes[i] = hw_arena_string(arena, about->notes[i]);
+    copy.notes = notes;
+    copy.name = hw_arena_string(arena, about->name);
+    copy.program = hw_arena_string(arena, about->program);
+    copy.version = hw_arena_string(arena, about->version);
+    return copy;
+}
+
 void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about) {
     const hw_runtime *runtime = target->runtime;
-    const char **notes = HW_NEW(arena, const char *, runtime->notes.count);
-    for (size_t i = 0; notes && i < runtime->notes.count; i++)
-        notes[i] = hw_arena_string(arena, runtime->notes.at[i]);
-    *about = (hw_about){.name = hw_arena_string(arena, target->name),
-                        .program = hw_arena_string(arena, target->image.program),
+    *about = (hw_about){.name = target->name,
+                        .program = target->image.program,
                         .pid = target->image.pid,
                         .runtime = runtime->ops->name,
                         .title = runtime->ops->title,
-                        .version = hw_arena_string(arena, runtime->version),
+                        .version = runtime->version,
                         .state = runtime->state ? runtime->state : "idle",
                         .pause_ms = target->image.pause_seconds * 1e3,
                         .time = target->image.time,
@@ -26,8 +35,9 @@ void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about) {
                         .complete = !runtime->incomplete,
                         .total = target->marks.total,
                         .guessed = target->marks.guessed,
-                        .notes = notes,
+                        .notes = runtime->notes.at,
                         .note_count = runtime->notes.count};
+    *about = hw_copy_about(about, arena);
     arena->failed |= target->arena.failed || runtime->arena.failed || hw_image_ran_out(&target->image);
 }
 
@@ -47,4 +57,11 @@ void hw_free(void *answer) {
         return;
     hw_arena arena = ((package *)((char *)answer - offsetof(package, answer)))->arena;
     hw_arena_release(&arena);
+}
+
+hw_error *hw_ask_about(hw_target *target, hw_about **out) {
+    HW_SCOPED_ARENA hw_arena arena = {0};
+    hw_about about;
+    hw_describe_target(target, &arena, &about);
+    return hw_finish_answer(&arena, &about, sizeof about, out);
 }

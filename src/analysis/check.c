@@ -10,7 +10,7 @@ static hw_error *check_live(hw_target *target, size_t rows, hw_arena *arena, hw_
     if (outcome->actual <= outcome->limit.most)
         return NULL;
     hw_retained holders;
-    HW_TRY(hw_build_retained(target, &(hw_retained_query){.limit = rows}, 0, arena, &holders));
+    HW_TRY(hw_build_retained(target, &(hw_retained_query){.limit = rows}, arena, &holders));
     outcome->holders = hw_arena_copy(arena, &holders, 1, sizeof holders);
     return NULL;
 }

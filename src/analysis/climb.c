@@ -88,8 +88,7 @@ hw_error *hw_climb(const hw_groups *groups, hw_ancestry ancestry, uint32_t objec
     hw_step *step = (hw_step *)path->steps + path->step_count - 1;
     HW_EACH(each, &taken) {
         while (each->skipped &&
-               ancestry.depths[hw_tree_number(tree, hw_heap_place(tree->marks->heap, step->address))] >
-                   ancestry.depths[each->to])
+               ancestry.depths[hw_tree_pointee(tree, step->address)] > ancestry.depths[each->to])
             step--;
         step->repeat += each->skipped;
     }

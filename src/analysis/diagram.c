@@ -180,7 +180,7 @@ static hw_error *add_roots(explorer *self) {
     for (uint32_t root = 0; root < target->marks.roots.count; root++) {
         uint64_t to;
         if (!hw_map_get(&self->box_of_object,
-                        hw_object_at(self->objects, target->marks.roots.at[root].address), &to))
+                        hw_tree_pointee(self->objects->tree, target->marks.roots.at[root].address), &to))
             continue;
         if (!room) {
             diagram->boxes.at[to].other_referrers++;
@@ -197,7 +197,7 @@ static hw_error *add_roots(explorer *self) {
 hw_error *hw_draw_neighbourhood(hw_objects *objects, const hw_neighbourhood *query, hw_diagram *diagram) {
     hw_object_list *matches = NULL;
     HW_TRY(hw_ask_objects(objects, &(hw_objects_query){.what = query->what, .limit = 1}, &matches));
-    uint32_t middle = matches->row_count ? hw_object_at(objects, matches->rows->address) : HW_NONE;
+    uint32_t middle = matches->row_count ? hw_tree_pointee(objects->tree, matches->rows->address) : HW_NONE;
     diagram->omitted = matches->total - matches->row_count;
     hw_free(matches);
     HW_TRY(hw_objects_need(objects, HW_WITH_RETAINED | HW_WITH_REFERRERS));

@@ -133,9 +133,8 @@ static void count_roots(hw_groups *groups) {
     const hw_marks *marks = &groups->target->marks;
     const hw_tree *tree = groups->tree;
     for (uint32_t index = 0; index < marks->roots.count; index++) {
-        uint64_t place = hw_heap_place(marks->heap, marks->roots.at[index].address);
-        uint32_t object = hw_tree_number(tree, place);
-        if (!hw_bit(marks->marked, place) || tree->parents[object] != (HW_ROOTED | index))
+        uint32_t object = hw_tree_pointee(tree, marks->roots.at[index].address);
+        if (object == HW_NONE || tree->parents[object] != (HW_ROOTED | index))
             continue;
         hw_group *group = &groups->groups.at[hw_cohort_of(groups, object)->group];
         group = group->type == HW_NONE ? group : &groups->groups.at[group->parent];
@@ -183,7 +182,18 @@ hw_error *hw_group_objects(hw_target *target, hw_tree *tree, const hw_grouping *
     HW_TRY(hw_rules_open(&rules, groups, how->starts_at_matches));
     HW_TRY(run_pass(&(pass){.rules = &rules, .groups = groups, .depths = how->depths}));
     count_roots(groups);
+    for (hw_group *all = groups->groups.at, *group = all + groups->groups.count - 1; group > all; group--)
+        if (!group->is_hidden)
+            all[group->parent].retained += group->retained += group->own.bytes;
     return NULL;
+}
+
+hw_error *hw_group_matches(hw_target *target, const char *what, hw_selection *selection, hw_groups *groups) {
+    HW_TRY(hw_select(target, what, selection));
+    hw_tree *tree;
+    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
+    return hw_group_objects(target, tree, &(hw_grouping){.selection = selection, .starts_at_matches = true},
+                            groups);
 }
 
 enum { RESTORED_TOGETHER = 1 << 18 };
@@ -201,10 +211,15 @@ static hw_error *restore_labels(void *context, size_t task, unsigned worker) {
     return NULL;
 }
 
-void hw_groups_release(hw_groups *groups) {
+static void unlabel(hw_groups *groups) {
     if (groups->is_labelled)
         hw_error_free(hw_parallel(groups->target->work.jobs, groups->tree->count / RESTORED_TOGETHER + 1,
                                   restore_labels, groups));
+    groups->is_labelled = false;
+}
+
+void hw_groups_release(hw_groups *groups) {
+    unlabel(groups);
     for (size_t i = groups->displaced_labels.count; i--;)
         groups->tree->labels[hw_tree_number(groups->tree, groups->selection->places.at[i])] =
             groups->displaced_labels.at[i];
@@ -212,4 +227,26 @@ void hw_groups_release(hw_groups *groups) {
     free(groups->cohorts.at);
     free(groups->displaced_labels.at);
     *groups = (hw_groups){0};
+}
+
+void hw_keep_holders(hw_groups *groups) {
+    hw_target *target = groups->target;
+    unlabel(groups);
+    if (!target->holders && (target->holders = malloc(sizeof *groups)))
+        *target->holders = *groups;
+    else
+        hw_groups_release(groups);
+    *groups = (hw_groups){0};
+}
+
+hw_error *hw_target_holders(hw_target *target, const hw_groups **out) {
+    if (!target->holders) {
+        hw_tree *tree;
+        HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
+        HW_SCOPED(hw_groups_release) hw_groups groups = {0};
+        HW_TRY(hw_group_objects(target, tree, &(hw_grouping){0}, &groups));
+        hw_keep_holders(&groups);
+    }
+    *out = target->holders;
+    return *out ? NULL : HW_NO_MEMORY;
 }

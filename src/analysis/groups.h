@@ -6,8 +6,6 @@
 
 #include "analysis/selection.h"
 
-#define HW_NONE UINT32_MAX
-
 /* Flags a label that has been replaced by the index of a cohort. */
 #define HW_CLASSIFIED 0x80000000U
 
@@ -23,6 +21,7 @@ typedef struct hw_group {
     uint64_t heads;   /* objects that entered the group from outside it */
     uint64_t entries;
     hw_amount own;
+    uint64_t retained; /* its own bytes and those of all groups below; 0 if it is hidden */
 } hw_group;
 
 /* The objects of one group that have the same label and were reached in the same way. */
@@ -52,6 +51,17 @@ typedef struct hw_grouping {
 /* Release the groups whether or not this fails. */
 hw_error *hw_group_objects(hw_target *target, hw_tree *tree, const hw_grouping *how, hw_groups *groups);
 void hw_groups_release(hw_groups *groups);
+
+/* The groups of the dominator tree below what matches. Release the groups and then the selection, whether or
+ * not this fails. */
+hw_error *hw_group_matches(hw_target *target, const char *what, hw_selection *selection, hw_groups *groups);
+
+/* The groups of the dominator tree from the roots, which the target keeps. They are made on first use. The
+ * tree has its labels back, so hw_cohort_of does not apply. */
+hw_error *hw_target_holders(hw_target *target, const hw_groups **groups);
+
+/* Hands such groups over to their target, and leaves all zeros. */
+void hw_keep_holders(hw_groups *groups);
 
 static inline const hw_cohort *hw_cohort_of(const hw_groups *groups, uint32_t object) {
     return &groups->cohorts.at[groups->tree->labels[object] & ~HW_CLASSIFIED];

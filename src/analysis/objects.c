@@ -92,7 +92,7 @@ bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge) {
             cursor->within = 0;
         }
     }
-    edge->to = hw_object_at_place(cursor->objects, place);
+    edge->to = hw_tree_object(cursor->objects->tree, place);
     return true;
 }
 
@@ -189,7 +189,7 @@ typedef struct reversal {
 
 /* Counts an edge to a shared object, or files it once there is room. */
 static bool reverse_edge(hw_objects *self, uint32_t source, uint64_t place) {
-    uint32_t object = hw_object_at_place(self, place), *items = self->referrers.item_storage.bytes;
+    uint32_t object = hw_tree_object(self->tree, place), *items = self->referrers.item_storage.bytes;
     if (object == HW_NONE)
         return false;
     uint32_t *start = &self->referrers.starts[hw_shared_rank(self, object)];
@@ -243,7 +243,7 @@ static hw_error *reverse_edges(reversal *pass) {
     hw_objects *self = pass->objects;
     const hw_marks *marks = self->tree->marks;
     HW_EACH(link, &marks->links) {
-        uint32_t source = hw_object_at_place(self, link->from);
+        uint32_t source = hw_tree_object(self->tree, link->from);
         if (source != HW_NONE && link->to < marks->heap->heap_places && hw_bit(marks->shared, link->to))
             reverse_edge(self, source, link->to);
     }

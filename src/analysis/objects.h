@@ -66,19 +66,6 @@ static inline uint32_t hw_object_type(const hw_objects *objects, uint32_t object
     return hw_label_type(objects->tree->labels[object]);
 }
 
-/* HW_NONE unless a reachable object starts at the place. */
-static inline uint32_t hw_object_at_place(const hw_objects *objects, uint64_t place) {
-    const hw_marks *marks = objects->tree->marks;
-    return place < marks->heap->heap_places && hw_bit(marks->marked, place)
-               ? hw_tree_number(objects->tree, place)
-               : HW_NONE;
-}
-
-/* Tags are ignored. */
-static inline uint32_t hw_object_at(const hw_objects *objects, uint64_t pointer) {
-    return hw_object_at_place(objects, hw_heap_place(&objects->target->heap, pointer));
-}
-
 /* Its key in `referrers`, or HW_NONE. */
 static inline uint32_t hw_shared_rank(const hw_objects *objects, uint32_t object) {
     return hw_bit(objects->shared, object) ? hw_bit_rank(objects->shared, objects->shared_before, object)

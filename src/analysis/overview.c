@@ -54,6 +54,7 @@ static hw_error *add_heap(hw_target *target, size_t limit, hw_arena *arena, hw_o
     HW_TRY(hw_build_holders(&evidence.groups, hw_min(limit, hw_max(least + types, rows) - types),
                             limit ? target->marks.total.bytes / NEGLIGIBLE_PART : 0, arena, &holders));
     overview->holders = hw_arena_copy(arena, &holders, 1, sizeof holders);
+    hw_keep_holders(&evidence.groups);
     hw_census census;
     HW_TRY(hw_build_census(target, &(hw_census_query){.limit = types}, arena, &census));
     overview->census = hw_arena_copy(arena, &census, 1, sizeof census);

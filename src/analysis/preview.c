@@ -7,8 +7,7 @@ hw_value hw_value_of_object(hw_target *target, uint64_t address) {
     const hw_heap *heap = &target->heap;
     const hw_value_ops *values = target->runtime->ops->values;
     uint64_t place = hw_heap_place(heap, address);
-    uint32_t hint =
-        heap->hints.bytes && place != HW_NOWHERE ? ((const uint32_t *)heap->hints.bytes)[place] : 0;
+    uint32_t hint = place != HW_NOWHERE ? hw_heap_hint(heap, place) : 0;
     return values->of_object ? values->of_object(target->runtime, address, hint) : (hw_value){address, hint};
 }
 

@@ -8,11 +8,10 @@
 hw_error *hw_build_census(hw_target *target, const hw_census_query *query, hw_arena *arena,
                           hw_census *census);
 
-/* Rows that retain less than `least_bytes` are left out. */
-hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, uint64_t least_bytes,
-                            hw_arena *arena, hw_retained *retained);
+hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, hw_arena *arena,
+                            hw_retained *retained);
 
-/* The same from groups of the dominator tree. */
+/* The same from groups of the dominator tree. Rows that retain less than `least_bytes` are left out. */
 hw_error *hw_build_holders(const hw_groups *groups, size_t limit, uint64_t least_bytes, hw_arena *arena,
                            hw_retained *retained);
 

@@ -30,7 +30,6 @@ typedef struct builder {
     const hw_group *groups;
     const hw_tree *tree;
     struct family {
-        uint64_t retained;
         uint32_t first_child, next_sibling;
     } * of;
     HW_ARRAY(member) members;
@@ -70,8 +69,9 @@ static hw_error *offer_children(builder *self, size_t parent) {
     for (size_t i = above.first_member; i < above.first_member + above.member_count; i++)
         for (uint32_t id = self->of[self->members.at[i].group].first_child; id;
              id = self->of[id].next_sibling)
-            HW_TRY(HW_APPEND(&self->members, (member){key_of(self, &self->groups[id]), self->of[id].retained,
-                                                      id, self->groups[id].example}));
+            HW_TRY(
+                HW_APPEND(&self->members, (member){key_of(self, &self->groups[id]), self->groups[id].retained,
+                                                   id, self->groups[id].example}));
     member *members = self->members.at;
     qsort(members + first, self->members.count - first, sizeof *members, compare_members);
 
@@ -79,7 +79,7 @@ static hw_error *offer_children(builder *self, size_t parent) {
         draft row = {
             .parent = parent, .first_member = first, .member_count = 1, .retained = members[first].retained};
         bool is_alone = self->groups[members[first].group].heads <= 1 &&
-                        row.retained >= self->of->retained / SIGNIFICANT_PART;
+                        row.retained >= self->groups->retained / SIGNIFICANT_PART;
         for (first++;
              !is_alone && first < self->members.count && !strcmp(members[first].key, members[first - 1].key);
              first++) {
@@ -97,7 +97,6 @@ static hw_error *choose_rows(builder *self, size_t group_count, size_t limit, ui
         struct family *parent = &self->of[self->groups[id].parent];
         if (self->groups[id].is_hidden)
             continue;
-        parent->retained += self->of[id].retained += self->groups[id].own.bytes;
         self->of[id].next_sibling = parent->first_child;
         parent->first_child = id;
     }
@@ -143,7 +142,7 @@ static hw_error *write_rows(builder *self, hw_arena *arena, hw_retained *retaine
     retained->rows = top->children = HW_NEW(arena, hw_retained_row, top->child_count);
     retained->row_count = top->child_count;
     retained->omitted_rows = self->candidates.count;
-    retained->retained = self->of->retained;
+    retained->retained = self->groups->retained;
     HW_EACH(index, &self->chosen) {
         draft *each = &self->drafts.at[*index];
         each->children = HW_NEW(arena, hw_retained_row, each->child_count);
@@ -184,23 +183,20 @@ static hw_error *add_previews(hw_target *target, hw_arena *arena, const hw_retai
     return NULL;
 }
 
-hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, uint64_t least_bytes,
-                            hw_arena *arena, hw_retained *retained) {
+hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, hw_arena *arena,
+                            hw_retained *retained) {
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
-    if (query->what)
-        HW_TRY(hw_select(target, query->what, &selection));
-    hw_tree *tree;
-    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
-    HW_SCOPED(hw_groups_release) hw_groups groups = {0};
-    hw_grouping how = {.selection = query->what ? &selection : NULL, .starts_at_matches = query->what};
-    HW_TRY(hw_group_objects(target, tree, &how, &groups));
-    HW_TRY(hw_build_holders(&groups, query->limit, least_bytes, arena, retained));
+    HW_SCOPED(hw_groups_release) hw_groups below_matches = {0};
+    const hw_groups *groups = &below_matches;
+    HW_TRY(query->what ? hw_group_matches(target, query->what, &selection, &below_matches)
+                       : hw_target_holders(target, &groups));
+    HW_TRY(hw_build_holders(groups, query->limit, 0, arena, retained));
     return query->with_values ? add_previews(target, arena, retained) : NULL;
 }
 
 hw_error *hw_ask_retained(hw_target *target, const hw_retained_query *query, hw_retained **out) {
     HW_SCOPED_ARENA hw_arena arena = {0};
     hw_retained retained = {0};
-    HW_TRY(hw_build_retained(target, query, 0, &arena, &retained));
+    HW_TRY(hw_build_retained(target, query, &arena, &retained));
     return hw_finish_answer(&arena, &retained, sizeof retained, out);
 }

@@ -26,24 +26,20 @@ bool hw_parse_address(const char *text, uint64_t *address) {
     return isxdigit((unsigned char)*text) && !errno && !end[strspn(end, BLANKS)];
 }
 
-static bool is_object(const hw_target *target, uint64_t place) {
-    return place < target->heap.heap_places && hw_bit(target->marks.marked, place);
-}
-
 /* An address within an object means that object. */
 static hw_error *select_address(hw_target *target, const char *what, uint64_t address,
                                 hw_selection *selection) {
     uint64_t place = hw_heap_place(&target->heap, address);
-    if (is_object(target, place))
+    if (hw_is_live(&target->marks, place))
         return HW_APPEND(&selection->places, place);
     if (place >= target->heap.heap_places)
         return hw_fail(HW_ERROR_USAGE, "%s is not an address in the heap", what);
-    while (place && !is_object(target, place))
+    while (place && !hw_is_live(&target->marks, place))
         place -= target->marks.marked[place / 64] ? 1 : hw_min(place, place % 64 + 1);
 
     HW_SCOPED(hw_reader_release) hw_reader reader = {.heap = &target->heap};
     HW_TRY(hw_reader_reset(&reader));
-    if (is_object(target, place) && hw_read_object(&reader, place) &&
+    if (hw_is_live(&target->marks, place) && hw_read_object(&reader, place) &&
         address - hw_heap_address(&target->heap, place) < reader.scan.size)
         return HW_APPEND(&selection->places, place);
     return hw_fail(HW_ERROR_USAGE, "no live object is at %s; a running program's collector moves its objects",
@@ -59,7 +55,7 @@ static hw_error *select_threads(hw_target *target, const char *id_or_label, hw_s
     HW_TRY(target->runtime->ops->find_threads(target->runtime, id_or_label, &addresses));
     HW_EACH(address, &addresses) {
         uint64_t place = hw_heap_place(&target->heap, *address);
-        if (is_object(target, place))
+        if (hw_is_live(&target->marks, place))
             HW_TRY(HW_APPEND(&selection->places, place));
     }
     return selection->places.count
@@ -74,7 +70,7 @@ static hw_error *select_variables(hw_target *target, const char *what, hw_select
     HW_TRY(hw_procedure_variables(target->runtime, what, &variables, found));
     HW_EACH(variable, &variables) {
         uint64_t place = hw_heap_place(&target->heap, variable->address);
-        if (!is_object(target, place) || hw_map_get(&seen, place, NULL))
+        if (!hw_is_live(&target->marks, place) || hw_map_get(&seen, place, NULL))
             continue;
         HW_TRY(hw_map_put(&seen, place, 0));
         HW_TRY(HW_APPEND(&selection->places, place));

@@ -16,12 +16,10 @@ static hw_error *seed_owners(void *context, size_t task, unsigned worker) {
     (void)worker;
     const measuring *self = context;
     const hw_thread_list *threads = &self->crowd->threads;
-    const hw_marks *marks = self->tree->marks;
     for (size_t i = task * THREADS_PER_TASK; i < hw_min(threads->count, (task + 1) * THREADS_PER_TASK); i++) {
-        uint64_t place = hw_heap_place(marks->heap, threads->at[i].address);
-        if (place < marks->heap->heap_places && hw_bit(marks->marked, place))
-            __atomic_store_n(&self->owners[hw_tree_number(self->tree, place)], (uint32_t)i + 1,
-                             __ATOMIC_RELAXED);
+        uint32_t object = hw_tree_pointee(self->tree, threads->at[i].address);
+        if (object != HW_NONE)
+            __atomic_store_n(&self->owners[object], (uint32_t)i + 1, __ATOMIC_RELAXED);
     }
     return NULL;
 }

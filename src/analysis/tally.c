@@ -101,12 +101,8 @@ static hw_error *prepare_labels(hw_runtime *runtime, unsigned traits) {
 
 static hw_error *tally_under(hw_target *target, unsigned traits, const char *under, hw_cells *cells) {
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
-    HW_TRY(hw_select(target, under, &selection));
-    hw_tree *tree;
-    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
     HW_SCOPED(hw_groups_release) hw_groups groups = {0};
-    HW_TRY(hw_group_objects(target, tree, &(hw_grouping){.selection = &selection, .starts_at_matches = true},
-                            &groups));
+    HW_TRY(hw_group_matches(target, under, &selection, &groups));
     if (traits)
         return count_objects(target, traits, &groups, cells);
     HW_EACH(cohort, &groups.cohorts) {

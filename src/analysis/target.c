@@ -1,8 +1,13 @@
 #include "analysis/target.h"
 
+#include "analysis/groups.h"
+
 #include <inttypes.h>
 
 void hw_target_empty(hw_target *target) {
+    if (target->holders)
+        hw_groups_release(target->holders);
+    free(HW_TAKE(target->holders));
     for (int kind = 0; kind < HW_TREE_KINDS; kind++)
         hw_tree_release(&target->trees[kind]);
     hw_marks_release(&target->marks);
@@ -99,6 +104,19 @@ hw_error *hw_target_tree(hw_target *target, hw_tree_kind kind, hw_tree **out) {
     hw_error *error = hw_tree_build(&target->marks, kind, tree);
     if (error)
         hw_tree_release(tree);
+    return error;
+}
+
+hw_error *hw_target_prepare_trees(hw_target *target) {
+    hw_tree *dominators = &target->trees[HW_DOMINATORS], *shortest = &target->trees[HW_SHORTEST_PATHS];
+    if (!target->marks.heap || dominators->marks || shortest->marks)
+        return NULL;
+    HW_TRY(hw_begin_step(&target->work, "finding what holds what"));
+    hw_error *error = hw_tree_build_both(&target->marks, dominators, shortest);
+    if (error) {
+        hw_tree_release(dominators);
+        hw_tree_release(shortest);
+    }
     return error;
 }
 

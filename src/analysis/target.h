@@ -16,7 +16,8 @@ struct hw_target {
     hw_marks marks;
 
     hw_tree trees[HW_TREE_KINDS];
-    hw_type_names *names; /* by type; each is filled in on first use */
+    struct hw_groups *holders; /* see hw_target_holders */
+    hw_type_names *names;      /* by type; each is filled in on first use */
     hw_arena arena;
 };
 
@@ -32,6 +33,9 @@ hw_error *hw_target_traced(const hw_target *target);
 
 /* Built on first use. */
 hw_error *hw_target_tree(hw_target *target, hw_tree_kind kind, hw_tree **tree);
+
+/* For one who will need both trees, which are quicker to build together. */
+hw_error *hw_target_prepare_trees(hw_target *target);
 
 static inline const hw_known_type *hw_target_type(const hw_target *target, uint32_t id) {
     return target->heap.types.at[id];

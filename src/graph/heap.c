@@ -157,7 +157,7 @@ hw_cached_type *hw_read_object(hw_reader *reader, uint64_t place) {
     const hw_runtime *runtime = heap->runtime;
     const hw_space *space = hw_heap_space(heap, place);
     uint64_t offset = (place - space->first_place) << runtime->granule_shift, room = space->size - offset;
-    uint32_t hint = runtime->has_hints ? ((const uint32_t *)heap->hints.bytes)[place] : 0;
+    uint32_t hint = hw_heap_hint(heap, place);
     uint64_t key = !runtime->header_is_key ? runtime->ops->type_key(runtime, space->start + offset, hint)
                    : room >= sizeof key    ? hw_load64(space->bytes + offset)
                                            : 0;

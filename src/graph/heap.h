@@ -64,6 +64,11 @@ static inline uint64_t hw_place_in(const hw_heap *heap, const hw_space *space, u
 const hw_space *hw_heap_space(const hw_heap *heap, uint64_t place);
 uint64_t hw_heap_address(const hw_heap *heap, uint64_t place);
 
+/* What the first pointer to reach the place said of its type; 0 if the runtime has no hints. */
+static inline uint32_t hw_heap_hint(const hw_heap *heap, uint64_t place) {
+    return heap->hints.bytes ? ((const uint32_t *)heap->hints.bytes)[place] : 0;
+}
+
 /* For a hot loop that makes no calls. As a function of its own, it has all the registers. */
 #define HW_OUTLINE static __attribute__((noinline))
 

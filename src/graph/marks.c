@@ -25,7 +25,7 @@ static hw_error *record(hw_marks *marks, hw_root root) {
     uint64_t place = hw_heap_place(heap, root.address), holder = hw_heap_place(heap, root.holder);
     if (place >= heap->heap_places)
         return NULL;
-    if (holder < heap->heap_places && hw_bit(marks->marked, holder))
+    if (hw_is_live(marks, holder))
         return HW_APPEND(&marks->links, (hw_link){holder, place});
     root.address = hw_heap_address(heap, place);
     return HW_APPEND(&marks->roots, root);

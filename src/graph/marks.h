@@ -39,6 +39,11 @@ void hw_marks_release(hw_marks *marks);
 
 static inline uint64_t hw_heap_words(const hw_marks *marks) { return marks->heap->heap_places / 64; }
 
+/* Whether a reachable object of the heap starts there. The place may be any, or HW_NOWHERE. */
+static inline bool hw_is_live(const hw_marks *marks, uint64_t place) {
+    return place < marks->heap->heap_places && hw_bit(marks->marked, place);
+}
+
 /* The bytes of the marked objects that start within these ranges of addresses. */
 hw_error *hw_marks_measure(const hw_marks *marks, const hw_ranges *ranges, uint64_t *bytes);
 

@@ -21,7 +21,8 @@ typedef struct skeleton {
     uint32_t *offsets; /* of each node's record; at first, its degree */
     chain *chains;
     hw_flow flow;
-    hw_tree_kind kind;
+    bool wants_lengths;
+    uint32_t *answers; /* the parents of the tree that is being solved */
 } skeleton;
 
 /* Visits the set bits of a word of a bitmap. */
@@ -141,7 +142,7 @@ static void fill_chains(const skeleton *self) {
         EACH_OBJECT(object, word, unshared_nodes(self, word)) {
             uint32_t node = self->offsets[index_of(self, object)];
             add_successor(words, self->offsets[next->above], node);
-            words[node + HW_FLOW_ANSWER] = self->kind == HW_SHORTEST_PATHS ? next->length : 0;
+            words[node + HW_FLOW_ANSWER] = self->wants_lengths ? next->length : 0;
             next++;
         }
     }
@@ -177,25 +178,34 @@ static hw_error *take_answers(void *context, size_t task, unsigned worker) {
          word++) {
         EACH_OBJECT(object, word, unsolved_nodes(&self, word)) {
             uint32_t answer = self.flow.words[self.parents[object] + HW_FLOW_ANSWER];
-            self.parents[object] = answer ? self.flow.words[answer + HW_FLOW_NAME] : HW_MANY_ROOTS;
+            self.answers[object] = answer ? self.flow.words[answer + HW_FLOW_NAME] : HW_MANY_ROOTS;
         }
     }
     return NULL;
 }
 
-hw_error *hw_solve_skeleton(hw_sweep *sweep, hw_tree_kind kind) {
+hw_error *hw_solve_skeleton(hw_sweep *sweep, uint32_t *dominators, uint32_t *predecessors) {
     skeleton self = {.sweep = sweep,
                      .work = sweep->tree->marks->heap->work,
                      .parents = sweep->tree->parents,
                      .words = hw_bit_words(sweep->tree->count),
-                     .kind = kind};
+                     .wants_lengths = predecessors};
     HW_SCOPED_REGION hw_region scratch = {0}, storage = {0};
     HW_TRY(hw_region_allocate(self.work, self.words * sizeof(uint64_t), &scratch));
     add_forks(&self, scratch.bytes);
     self.before = scratch.bytes;
     self.flow.nodes = 1 + (uint32_t)hw_bits_index(sweep->nodes, self.words, self.before);
     HW_TRY(build_flow(&self, &storage));
-    HW_TRY(kind == HW_DOMINATORS ? hw_flow_dominators(&self.flow, self.work)
-                                 : hw_flow_shortest_paths(&self.flow, self.work));
+    if (predecessors) {
+        HW_TRY(hw_flow_shortest_paths(&self.flow, self.work));
+        self.answers = predecessors;
+        HW_TRY(for_words(&self, take_answers));
+    }
+    if (!dominators)
+        return NULL;
+    for (uint32_t node = 0; predecessors && node < self.flow.size; node = hw_flow_next(&self.flow, node))
+        self.flow.words[node + HW_FLOW_ANSWER] = 0;
+    HW_TRY(hw_flow_dominators(&self.flow, self.work));
+    self.answers = dominators;
     return for_words(&self, take_answers);
 }

@@ -24,7 +24,8 @@ typedef struct hw_sweep {
 /* sweep.c: sets every label, and the parent of every object that is not shared. */
 hw_error *hw_sweep_objects(hw_sweep *sweep);
 
-/* skeleton.c: sets the remaining parents. */
-hw_error *hw_solve_skeleton(hw_sweep *sweep, hw_tree_kind kind);
+/* skeleton.c: sets the remaining parents in each of these that is not NULL. The first of those is the
+ * swept tree's, and a second starts as a copy of it. */
+hw_error *hw_solve_skeleton(hw_sweep *sweep, uint32_t *dominators, uint32_t *predecessors);
 
 #endif

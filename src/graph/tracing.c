@@ -156,9 +156,8 @@ static bool scan_static(hw_tracing *self, uint64_t place) {
     hw_scan *scan = &self->reader.scan;
     const hw_space *space = static_space(self, place);
     uint64_t address = space->start + ((place - space->first_place) << heap->runtime->granule_shift);
-    uint32_t hint = heap->hints.bytes ? ((const uint32_t *)heap->hints.bytes)[place] : 0;
     scan->spans.count = scan->static_references.count = 0;
-    if (!heap->runtime->ops->scan_static(heap->runtime, address, hint, scan))
+    if (!heap->runtime->ops->scan_static(heap->runtime, address, hw_heap_hint(heap, place), scan))
         return false;
     self->reader.out_of_memory |= scan->out_of_memory;
     hw_lens lens = hw_lens_of(heap);

@@ -9,6 +9,9 @@
 
 typedef enum hw_tree_kind { HW_DOMINATORS, HW_SHORTEST_PATHS, HW_TREE_KINDS } hw_tree_kind;
 
+/* No object, and no index of any other kind. */
+#define HW_NONE UINT32_MAX
+
 /* A parent is an object's number, or this bit and an index into the marks' roots. */
 #define HW_ROOTED 0x80000000U
 /* The parent of an object that no one root dominates. */
@@ -29,10 +32,22 @@ typedef struct hw_tree {
 
 /* Release the tree whether or not this fails. */
 hw_error *hw_tree_build(hw_marks *marks, hw_tree_kind kind, hw_tree *tree);
+/* Both kinds from one sweep. Release both whether or not this fails. */
+hw_error *hw_tree_build_both(hw_marks *marks, hw_tree *dominators, hw_tree *shortest);
 void hw_tree_release(hw_tree *tree);
 
 static inline uint32_t hw_tree_number(const hw_tree *tree, uint64_t place) {
     return hw_bit_rank(tree->marks->marked, tree->before, place);
+}
+
+/* HW_NONE unless a reachable object starts at the place. */
+static inline uint32_t hw_tree_object(const hw_tree *tree, uint64_t place) {
+    return hw_is_live(tree->marks, place) ? hw_tree_number(tree, place) : HW_NONE;
+}
+
+/* The same for a pointer, whose tags are ignored. */
+static inline uint32_t hw_tree_pointee(const hw_tree *tree, uint64_t pointer) {
+    return hw_tree_object(tree, hw_heap_place(tree->marks->heap, pointer));
 }
 
 static inline uint64_t hw_tree_place(const hw_tree *tree, uint32_t number) {

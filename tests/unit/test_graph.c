@@ -82,9 +82,7 @@ static void assert_dominates(const toy *heap, const hw_tree *tree, uint32_t domi
     test_free(distance);
 }
 
-static void assert_shortest(toy *heap, const uint32_t *distance) {
-    hw_tree tree;
-    assert_succeeds(hw_tree_build(&heap->marks, HW_SHORTEST_PATHS, &tree));
+static void assert_shortest(const toy *heap, hw_tree tree, const uint32_t *distance) {
     for (uint32_t object = 0; object < heap->count; object++) {
         if (!toy_is_marked(heap, object))
             continue;
@@ -95,16 +93,21 @@ static void assert_shortest(toy *heap, const uint32_t *distance) {
                            : hw_count_below(heap->addresses, heap->count, 8, hw_tree_address(&tree, parent));
         assert_int_equal(distance[object], parent & HW_ROOTED ? 0 : distance[above] + 1);
     }
-    hw_tree_release(&tree);
 }
 
 static void check_random_heap(uint64_t seed, uint32_t count, bool headerless, uint32_t dominators) {
     toy *heap = random_heap(seed, count, headerless);
     uint32_t *distance = distances_without(heap, count);
     assert_marks(heap, distance);
-    assert_shortest(heap, distance);
-    hw_tree tree;
-    assert_succeeds(hw_tree_build(&heap->marks, HW_DOMINATORS, &tree));
+    hw_tree tree, shortest;
+    if (seed % 2) {
+        assert_succeeds(hw_tree_build_both(&heap->marks, &tree, &shortest));
+    } else {
+        assert_succeeds(hw_tree_build(&heap->marks, HW_SHORTEST_PATHS, &shortest));
+        assert_succeeds(hw_tree_build(&heap->marks, HW_DOMINATORS, &tree));
+    }
+    assert_shortest(heap, shortest, distance);
+    hw_tree_release(&shortest);
     for (uint32_t i = 0; i < dominators; i++) {
         /* Early objects dominate the most. */
         uint32_t object = dominators == count || i % 2 ? i : random_below(&seed, count);

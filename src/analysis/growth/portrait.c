@@ -13,7 +13,6 @@ typedef struct painter {
     HW_ARRAY(hw_named_amount) types;
     hw_map index; /* of holders, by key */
     struct likeness {
-        uint64_t retained;
         uint32_t holder, root_group;
         const char *root;
     } * of_group;
@@ -31,18 +30,6 @@ static void release_painter(painter *self) {
 
 uint64_t hw_key_of_name(const char *name, uint64_t above) {
     return XXH3_64bits_withSeed(name, strlen(name), above);
-}
-
-hw_about hw_copy_about(const hw_about *about, hw_arena *arena) {
-    hw_about copy = *about;
-    const char **notes = HW_NEW(arena, const char *, about->note_count);
-    for (size_t i = 0; notes && i < about->note_count; i++)
-        notes[i] = hw_arena_string(arena, about->notes[i]);
-    copy.notes = notes;
-    copy.name = hw_arena_string(arena, about->name);
-    copy.program = hw_arena_string(arena, about->program);
-    copy.version = hw_arena_string(arena, about->version);
-    return copy;
 }
 
 static hw_error *list_types(painter *self) {
@@ -104,16 +91,14 @@ static hw_error *add_group(painter *self, uint32_t id) {
     }
     its->holder = (uint32_t)index;
     self->holders.at[index].objects += group->own.objects;
-    self->holders.at[index].retained += its->retained;
+    self->holders.at[index].retained += group->retained;
     return NULL;
 }
 
 static hw_error *list_holders(painter *self) {
     const hw_group *groups = self->groups->groups.at;
     uint32_t count = (uint32_t)self->groups->groups.count;
-    for (uint32_t id = count - 1; id; id--)
-        self->of_group[groups[id].parent].retained += self->of_group[id].retained += groups[id].own.bytes;
-    HW_TRY(HW_APPEND(&self->holders, (hw_holder){.key = 1, .retained = self->of_group->retained}));
+    HW_TRY(HW_APPEND(&self->holders, (hw_holder){.key = 1, .retained = groups->retained}));
     for (uint32_t id = 1; id < count; id++)
         HW_TRY(add_group(self, id));
 
@@ -122,7 +107,7 @@ static hw_error *list_holders(painter *self) {
         return HW_NO_MEMORY;
     for (uint32_t id = 1; id < count; id++) {
         uint32_t *best = &largest[self->of_group[id].holder];
-        *best = *best && self->of_group[*best].retained >= self->of_group[id].retained ? *best : id;
+        *best = *best && groups[*best].retained >= groups[id].retained ? *best : id;
     }
     for (size_t i = 1; i < self->holders.count; i++)
         self->holders.at[i].root = name_root(self, self->of_group[largest[i]].root_group);
@@ -149,13 +134,11 @@ static hw_error *list_holdings(painter *self) {
 }
 
 hw_error *hw_ask_portrait(hw_target *target, hw_portrait **out) {
-    hw_tree *tree;
-    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
-    HW_SCOPED(hw_groups_release) hw_groups groups = {0};
-    HW_TRY(hw_group_objects(target, tree, &(hw_grouping){0}, &groups));
+    const hw_groups *groups;
+    HW_TRY(hw_target_holders(target, &groups));
     HW_SCOPED_ARENA hw_arena arena = {0};
-    HW_SCOPED(release_painter) painter self = {.target = target, .groups = &groups, .arena = &arena};
-    self.of_group = calloc(groups.groups.count, sizeof *self.of_group);
+    HW_SCOPED(release_painter) painter self = {.target = target, .groups = groups, .arena = &arena};
+    self.of_group = calloc(groups->groups.count, sizeof *self.of_group);
     self.of_type = calloc(target->heap.types.count + 1, sizeof *self.of_type);
     if (!self.of_group || !self.of_type)
         return HW_NO_MEMORY;

@@ -38,9 +38,6 @@ struct hw_portrait {
 
 uint64_t hw_key_of_name(const char *name, uint64_t above);
 
-/* A copy that owes nothing to the portrait. */
-hw_about hw_copy_about(const hw_about *about, hw_arena *arena);
-
 /* diff.c */
 hw_error *hw_build_diff(const hw_portrait *before, const hw_portrait *after, size_t limit, hw_arena *arena,
                         hw_diff *diff);

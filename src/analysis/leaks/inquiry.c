@@ -54,14 +54,6 @@ bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind
     return hw_is_root_group(inquiry, group, kind);
 }
 
-uint32_t hw_pointee(const hw_inquiry *inquiry, uint64_t pointer) {
-    const hw_target *target = inquiry->target;
-    uint64_t place = hw_heap_place(&target->heap, pointer);
-    return place < target->heap.heap_places && hw_bit(target->marks.marked, place)
-               ? hw_tree_number(inquiry->tree, place)
-               : HW_NONE;
-}
-
 static int compare_groups(const void *a, const void *b) {
     return hw_compare(*(const uint32_t *)a, *(const uint32_t *)b);
 }
@@ -98,7 +90,7 @@ hw_error *hw_sample_cohorts(const hw_inquiry *inquiry, const float *chances, hw_
     const uint64_t stride = (uint64_t)fmin(fmax(1 / highest, 1), (double)count);
     for (uint64_t start = 0; start < count; start += stride) {
         uint64_t object = stride > 1 ? start + (stride * dice(start) >> 32) : start;
-        uint64_t cohort = inquiry->tree->labels[hw_min(object, count - 1)] & ~HW_ROOTED;
+        uint64_t cohort = inquiry->tree->labels[hw_min(object, count - 1)] & ~HW_CLASSIFIED;
         if (chances[cohort] && object < count &&
             (double)dice(~object) < chances[cohort] * (double)stride * 0x1p32)
             HW_TRY(HW_APPEND(samples, cohort << 32 | object));

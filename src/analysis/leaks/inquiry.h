@@ -11,8 +11,8 @@
 enum { HW_MANY_THREADS = 500 };
 
 typedef struct hw_standing {
-    uint64_t retained, retained_objects;
-    uint64_t open;      /* the part of that which no finding below has claimed */
+    uint64_t retained_objects;
+    uint64_t open;      /* the part of the retained bytes which no finding below has claimed */
     uint64_t immutable; /* the part that lies behind no mutable cell, lock or thread */
     uint32_t heaviest;  /* the child that retains most, or 0 */
     bool is_claimed;
@@ -79,9 +79,6 @@ bool hw_is_root_group(const hw_inquiry *inquiry, uint32_t group, hw_root_kind ki
 
 /* Whether a root of that kind keeps the group, with nothing mutable in between. */
 bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind kind);
-
-/* The live object that a pointer leads to, or HW_NONE. */
-uint32_t hw_pointee(const hw_inquiry *inquiry, uint64_t pointer);
 
 /* Groups with one cause, which is reported by the largest. */
 typedef struct hw_suspects {

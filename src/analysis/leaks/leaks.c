@@ -43,13 +43,12 @@ static hw_error *weigh_groups(hw_inquiry *inquiry) {
     for (uint32_t id = inquiry->group_count - 1; id; id--) {
         const hw_group *group = hw_group_at(inquiry, id);
         hw_standing *self = &inquiry->of[id], *parent = &inquiry->of[group->parent];
-        self->open = self->retained += group->own.bytes;
+        self->open = group->retained;
         self->immutable =
             hw_is_mutable(hw_role_of_group(inquiry, id)) ? 0 : self->immutable + group->own.bytes;
-        parent->retained += self->retained;
         parent->retained_objects += self->retained_objects += group->own.objects;
         parent->immutable += self->immutable;
-        if (!parent->heaviest || self->retained >= inquiry->of[parent->heaviest].retained)
+        if (!parent->heaviest || group->retained >= hw_group_at(inquiry, parent->heaviest)->retained)
             parent->heaviest = id;
     }
     return NULL;

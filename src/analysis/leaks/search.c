@@ -6,11 +6,8 @@ void hw_search_release(hw_search *search) {
 }
 
 hw_error *hw_search_from(hw_search *search, uint64_t place, uint32_t from) {
-    const hw_target *target = search->inquiry->target;
-    if (place >= target->heap.heap_places || !hw_bit(target->marks.marked, place))
-        return NULL;
-    uint32_t object = hw_tree_number(search->inquiry->tree, place);
-    if (hw_map_get(&search->seen, object, NULL))
+    uint32_t object = hw_tree_object(search->inquiry->tree, place);
+    if (object == HW_NONE || hw_map_get(&search->seen, object, NULL))
         return NULL;
     HW_TRY(hw_map_put(&search->seen, object, search->visits.count));
     return HW_APPEND(&search->visits, (hw_visit){place, object, from});

@@ -41,8 +41,8 @@ static hw_error *give_built(sqlite3_str *text, sqlite3_context *out) {
 static hw_error *path(call *self) {
     HW_TRY(hw_sql_need(self->sql, HW_WITH_PATHS));
     hw_path found;
-    HW_TRY(hw_object_path(self->sql->objects, hw_object_at(self->sql->objects, self->address), &self->scratch,
-                          &found));
+    HW_TRY(hw_object_path(self->sql->objects, hw_tree_pointee(self->sql->objects->tree, self->address),
+                          &self->scratch, &found));
     if (self->scratch.failed)
         return HW_NO_MEMORY;
     sqlite3_str *text = sqlite3_str_new(self->sql->database);
@@ -116,7 +116,7 @@ static hw_error *contents(call *self) {
 static bool take_pointer(call *self, uint64_t pointer) {
     const hw_target *target = self->sql->target;
     uint64_t place = hw_heap_place(&target->heap, pointer);
-    if (place >= target->heap.heap_places || !hw_bit(target->marks.marked, place))
+    if (!hw_is_live(&target->marks, place))
         return false;
     self->address = hw_heap_address(&target->heap, place);
     return true;

@@ -55,7 +55,7 @@ uint32_t hw_sql_object(const hw_sql *sql, sqlite3_value *value) {
     if (!hw_sql_word(value, &address))
         return HW_NONE;
     uint64_t place = hw_heap_place(&sql->target->heap, address);
-    uint32_t object = hw_object_at_place(sql->objects, place);
+    uint32_t object = hw_tree_object(sql->objects->tree, place);
     return object != HW_NONE && hw_heap_address(&sql->target->heap, place) == address ? object : HW_NONE;
 }
 

@@ -162,7 +162,7 @@ static hw_error *write_root_edges(void *context, hw_pen *pen) {
     for (size_t i = 0; i < self->roots.count; i++)
         put_edge(pen, SHORTCUT_EDGE, self->first_root_name + i, 1 + i);
     HW_EACH(root, &self->roots) {
-        uint32_t held = hw_object_at(self->objects, self->target->marks.roots.at[*root].address);
+        uint32_t held = hw_tree_pointee(self->objects->tree, self->target->marks.roots.at[*root].address);
         put_edge(pen, ELEMENT_EDGE, 0, self->first_object + held);
     }
     return NULL;

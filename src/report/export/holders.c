@@ -8,14 +8,13 @@
 
 typedef struct converter {
     hw_target *target;
-    hw_groups groups;
+    const hw_groups *groups;
     hw_procedures names; /* a number for each name */
     uint32_t *of_group;  /* those numbers */
     hw_arena arena;
 } converter;
 
 static void release_converter(converter *self) {
-    hw_groups_release(&self->groups);
     hw_procedures_release(&self->names);
     hw_arena_release(&self->arena);
 }
@@ -49,7 +48,7 @@ static hw_error *number_group(converter *self, const hw_group *group, uint32_t *
 }
 
 static hw_error *make_stack(converter *self, const hw_cohort *cohort, hw_profile_stack *stack) {
-    const hw_group *groups = self->groups.groups.at;
+    const hw_group *groups = self->groups->groups.at;
     size_t count = 1;
     for (uint32_t id = cohort->group; id; id = groups[id].parent)
         count++;
@@ -66,7 +65,7 @@ static hw_error *make_stack(converter *self, const hw_cohort *cohort, hw_profile
 }
 
 static hw_error *convert(converter *self, hw_pprof *profile) {
-    const hw_groups *groups = &self->groups;
+    const hw_groups *groups = self->groups;
     self->of_group = HW_NEW(&self->arena, uint32_t, groups->groups.count);
     hw_profile_stack *stacks = HW_NEW(&self->arena, hw_profile_stack, groups->cohorts.count);
     uint64_t *weights = HW_NEW(&self->arena, uint64_t, groups->cohorts.count);
@@ -95,10 +94,8 @@ static hw_error *convert(converter *self, hw_pprof *profile) {
 
 hw_error *hw_export_pprof(hw_target *target, const hw_export_query *query, FILE *stream) {
     (void)query;
-    hw_tree *tree;
-    HW_TRY(hw_target_tree(target, HW_DOMINATORS, &tree));
     HW_SCOPED(release_converter) converter self = {.target = target};
-    HW_TRY(hw_group_objects(target, tree, &(hw_grouping){0}, &self.groups));
+    HW_TRY(hw_target_holders(target, &self.groups));
     /* The names that Go's heap profiles have, by which profile stores know them. */
     hw_pprof profile = {.program = target->image.program,
                         .counted = "inuse_objects",

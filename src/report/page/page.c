@@ -2,6 +2,7 @@
  * of JSON, as [question, what, answer], with no "<" that could end it. */
 #include "report/page/questions.h"
 
+#include "analysis/target.h"
 #include "base/bytes.h"
 #include "base/cleanup.h"
 #include "base/memory_stream.h"
@@ -121,6 +122,7 @@ static hw_error *put_details(hw_explorer *self, FILE *stream) {
 }
 
 static hw_error *write_page(hw_explorer *self, FILE *stream) {
+    HW_TRY(hw_target_prepare_trees(self->target));
     fprintf(stream, HEAD, self->is_live ? "'self'" : "'none'", hw_page_style,
             self->is_live ? " data-live" : "", hw_version());
     for (size_t i = 0; i < HW_COUNT(SECTIONS); i++)

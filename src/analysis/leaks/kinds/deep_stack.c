@@ -75,7 +75,7 @@ static void weigh_crowded_threads(const hw_inquiry *inquiry, load *loads) {
         const hw_thread_group *alike = &inquiry->threads.groups[i];
         const hw_thread_info *last = &alike->threads[alike->thread_count - 1];
         uint32_t object = alike->stack_bytes / alike->count >= DEEP_STACK_BYTES
-                              ? hw_pointee(inquiry, last->address)
+                              ? hw_tree_pointee(inquiry->tree, last->address)
                               : HW_NONE;
         uint32_t group = object == HW_NONE ? 0 : hw_group_of_object(inquiry, object);
         if (hw_group_at(inquiry, group)->heads < 2)

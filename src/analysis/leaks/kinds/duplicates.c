@@ -86,7 +86,7 @@ static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s 
             for (uint64_t i = 0; i < span->count; i++) {
                 uint64_t pointer = hw_load64(span->at + i * sizeof(uint64_t)),
                          next = hw_heap_place(marks->heap, pointer);
-                bool is_in_heap = next < marks->heap->heap_places,
+                bool is_in_heap = hw_is_live(marks, next),
                      is_own = is_in_heap && !hw_bit(marks->shared, next);
                 sum.shares |= is_in_heap && !is_own;
                 if (is_own)

@@ -10,7 +10,7 @@ enum { SHARE = 5, TOO_MANY_THREADS = 10000, RARE = 16 };
  * youngest. */
 static hw_error *count_members(const hw_inquiry *inquiry, const hw_thread_group *crowd, hw_pairs *members) {
     for (size_t i = 0; i < crowd->thread_count; i++) {
-        uint32_t object = hw_pointee(inquiry, crowd->threads[i].address);
+        uint32_t object = hw_tree_pointee(inquiry->tree, crowd->threads[i].address);
         if (object == HW_NONE)
             continue;
         uint32_t group = hw_group_of_object(inquiry, object);
@@ -64,7 +64,7 @@ static hw_error *report_crowd(hw_inquiry *inquiry, const hw_thread_group *crowd)
     HW_SCOPED_ARRAY hw_pairs members = {0};
     HW_TRY(count_members(inquiry, crowd, &members));
     uint64_t bytes = weigh_alike(inquiry, &members);
-    uint32_t example = hw_pointee(inquiry, crowd->threads->address);
+    uint32_t example = hw_tree_pointee(inquiry->tree, crowd->threads->address);
     if (example == HW_NONE ||
         (crowd->count < TOO_MANY_THREADS && bytes < inquiry->target->marks.total.bytes / 100 * SHARE))
         return NULL;

@@ -31,7 +31,7 @@ static bool is_next_action(const hw_inquiry *inquiry, uint32_t id) {
 static bool is_lazy_holder(const hw_inquiry *inquiry, uint32_t id) {
     hw_role role = hw_role_of_group(inquiry, id);
     return (role == HW_ROLE_THUNK || (role == HW_ROLE_FUNCTION && is_stored(inquiry, id))) &&
-           hw_min(inquiry->of[id].immutable, inquiry->of[id].open) > inquiry->of[id].retained / 2;
+           hw_min(inquiry->of[id].immutable, inquiry->of[id].open) > hw_group_at(inquiry, id)->retained / 2;
 }
 
 static hw_error *examine(hw_inquiry *inquiry, uint32_t type) {

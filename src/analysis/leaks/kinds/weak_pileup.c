@@ -10,8 +10,7 @@ static hw_error *suspect_weak_pointers(const hw_inquiry *inquiry, hw_suspects *s
         return HW_NO_MEMORY;
     const hw_marks *marks = &inquiry->target->marks;
     HW_EACH(link, &marks->links) {
-        if (link->to >= marks->heap->heap_places || !hw_bit(marks->marked, link->to) ||
-            hw_bit(marks->shared, link->to))
+        if (!hw_is_live(marks, link->to) || hw_bit(marks->shared, link->to))
             continue;
         const hw_cohort *cohort = hw_cohort_of(inquiry->groups, hw_tree_number(inquiry->tree, link->to));
         is_linked[cohort->group] |= cohort->is_head && cohort->amount.objects >= MANY / 2;
@@ -50,7 +49,8 @@ static hw_error *find_handles(hw_inquiry *inquiry) {
     HW_SCOPED_ARRAY hw_suspects suspects = {0};
     for (uint32_t id = 1; id < inquiry->group_count; id++)
         if (hw_is_root_group(inquiry, id, HW_ROOT_HANDLE) &&
-            (hw_group_at(inquiry, id)->heads > 1 || !hw_matters(inquiry, inquiry->of[id].retained, 1)))
+            (hw_group_at(inquiry, id)->heads > 1 ||
+             !hw_matters(inquiry, hw_group_at(inquiry, id)->retained, 1)))
             HW_TRY(hw_suspect(inquiry, &suspects, id));
     if (suspects.heads < MANY / 4 || !hw_matters(inquiry, suspects.bytes, SHARE))
         return NULL;
