@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(heapwright VERSION 0.1.0 LANGUAGES C)
+project(heapwright VERSION 0.2.0 LANGUAGES C)
 
 set(HW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(HW_WERROR "Treat warnings as errors" OFF)

@@ -100,7 +100,8 @@ class Room(KernelCase):
         return census["target"]
 
     def test_disk_without_unnamed_files_or_fallocate(self):
-        self.assertTrue(self.census_with_disk("--max-memory", "32M", under=[build.c("plain_disk")])["spooled"])
+        about = self.census_with_disk("--max-memory", "32M", under=[build.c("plain_disk")])
+        self.assertTrue(about["spooled"])
 
     @for_each({"roomy": (4000, False), "tight": (600, True)})
     def test_limit_of_a_hidden_ancestor_in_cgroup_v1(self, case):

@@ -218,7 +218,7 @@ int64_t through_signal(int64_t (*function)(int64_t), int64_t argument) {
 }
 
 static void *run(void *depth) {
-    printf("sum %" PRId64 "\n", descend(atoll(depth)));
+    printf("sum %" PRId64 "\n", descend(strtol(depth, NULL, 10)));
     return NULL;
 }
 

@@ -204,6 +204,7 @@ static void inner(size_t cells, const char *state, long copies) {
     for (; !strcmp(state, "busy"); usleep(200))
         collect(0);
     getchar();
+    llvm_gc_root_chain = frame.next->next = NULL;
 }
 
 int main(int count, char **arguments) {

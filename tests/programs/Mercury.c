@@ -43,7 +43,7 @@ register word *sp __asm__("r12");
     WORDS(W(name), arity, W(secondary) << 32, 0, types, 0, locations, existential, 0)
 #define TAG(number, kind, bits, ...)                                                                         \
     (sizeof((word[]){__VA_ARGS__}) / 8) | W(kind) << 32, WORDS(__VA_ARGS__), (bits) | (number) << 8
-#define PACKED(offset, shift, bits) (uint16_t)(offset) | (shift) << 16 | (uint32_t)(uint8_t)(bits) << 24
+#define PACKED(offset, shift, bits) ((uint16_t)(offset) | (shift) << 16 | (uint32_t)(uint8_t)(bits) << 24)
 enum { NO_SECTAG, DIRECT, LOCAL, REMOTE, LOCAL_BITS = 5, REMOTE_BITS, EXISTENTIAL = 513 };
 
 BUILTIN(INT, 8, "int");
@@ -265,7 +265,7 @@ int main(int count, char **arguments) {
 
     sp[-3] = W(bottom);
     push_det(MAIN_SLOTS, strcmp(mode, "initialiser") ? bottom : start_i1);
-    word list = sp[-68] = strings(atol(arguments[2]));
+    word list = sp[-68] = strings(strtol(arguments[2], NULL, 10));
     word animals = sp[-3] = zoo();
     sp[-4] = 42;
     sp[-5] = W(CLASS_INFO);
@@ -280,8 +280,8 @@ int main(int count, char **arguments) {
     push_det(SLOTS, search_i1);
     if (!strcmp(mode, "elsewhere")) {
         word other_context;
-        make_zone("detstack", &other_context)[1] = strings(atol(arguments[2]));
-        mutable = (word *)strings(2 * atol(arguments[2]));
+        make_zone("detstack", &other_context)[1] = strings(strtol(arguments[2], NULL, 10));
+        mutable = (word *)strings(2 * strtol(arguments[2], NULL, 10));
     }
     printf("objects=%zu bytes=%zu\n", objects, bytes);
     for (int i = 0; i < 1000; i++)

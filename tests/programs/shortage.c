@@ -33,10 +33,11 @@ __attribute__((constructor)) static void begin(void) {
     unsetenv("LD_PRELOAD");        /* a command that is run is not meant */
     backtrace(&(void *){NULL}, 1); /* allocates the first time */
     requests = 0;
-    first_failure = strtol(getenv("SHORTAGE"), &rest, 10);
+    const char *shortage = getenv("SHORTAGE"), *log = getenv("SHORTAGE_LOG");
+    first_failure = strtol(shortage ? shortage : "0", &rest, 10);
     lasts = *rest == '+';
-    if (!first_failure)
-        log_fd = open(getenv("SHORTAGE_LOG"), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    if (!first_failure && log)
+        log_fd = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
 }
 
 static void log_request(long number) {
