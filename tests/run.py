@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -93,6 +94,8 @@ def main() -> int:
     if not chosen:
         parser.error("no test has such a name")
 
+    # A shell's background job ignores Ctrl-C, and would pass that on to the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     outcomes = []
     with ProcessPoolExecutor(options.jobs) as pool:
         for future in as_completed([pool.submit(run_timed, job) for job in chosen]):
