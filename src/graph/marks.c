@@ -102,11 +102,15 @@ static hw_error *mark_guessed(marking *state, const hw_roots *roots) {
     hw_marks *marks = state->marks;
     hw_amount certain = marks->total;
     HW_EACH(root, roots) {
-        bool kept = false;
-        if (root->strength == HW_GUESS && !is_marked(marks, root->address))
-            HW_TRY(hw_tracer_try(state->tracer, root->address, root->hint, &kept));
+        if (root->strength != HW_GUESS || is_marked(marks, root->address))
+            continue;
+        /* A holder that only the guess keeps alive would make a ring that hangs from nothing. */
+        hw_root guess = *root;
+        guess.holder = is_marked(marks, guess.holder) ? guess.holder : 0;
+        bool kept;
+        HW_TRY(hw_tracer_try(state->tracer, guess.address, guess.hint, &kept));
         if (kept)
-            HW_TRY(record(marks, *root));
+            HW_TRY(record(marks, guess));
     }
     if (marks->total.objects > certain.objects)
         HW_TRY(settle_edges(state));

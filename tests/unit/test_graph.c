@@ -218,6 +218,21 @@ static void a_guess_that_meets_a_lock_is_kept_as_a_fault(void **state) {
     toy_destroy(heap);
 }
 
+/* As when a thread has just finished, and its registers still lead to it. */
+static void a_guess_that_alone_keeps_its_holder_is_a_root(void **state) {
+    (void)state;
+    toy *heap = chains(10, 10);
+    toy_add_root(heap, 2, 5, HW_GUESS);
+    toy_mark(heap);
+    assert_int_equal(heap->marks.links.count, 0);
+    hw_tree tree;
+    assert_succeeds(hw_tree_build(&heap->marks, HW_DOMINATORS, &tree));
+    assert_int_equal(tree.count, 8);
+    assert_int_equal(tree.parents[toy_number(heap, &tree, 2)], HW_ROOTED);
+    hw_tree_release(&tree);
+    toy_destroy(heap);
+}
+
 static void nonsense_behind_a_strong_root_is_a_fault(void **state) {
     (void)state;
     toy *heap = chains(10, 10);
@@ -244,6 +259,7 @@ int main(void) {
         cmocka_unit_test(a_guess_that_meets_nonsense_is_undone),
         cmocka_unit_test(an_undone_guess_changes_no_dominator),
         cmocka_unit_test(a_guess_that_meets_a_lock_is_kept_as_a_fault),
+        cmocka_unit_test(a_guess_that_alone_keeps_its_holder_is_a_root),
         cmocka_unit_test(nonsense_behind_a_strong_root_is_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
