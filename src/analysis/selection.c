@@ -29,7 +29,8 @@ bool hw_parse_address(const char *text, uint64_t *address) {
 /* An address within an object means that object. */
 static hw_error *select_address(hw_target *target, const char *what, uint64_t address,
                                 hw_selection *selection) {
-    uint64_t place = hw_heap_place(&target->heap, address);
+    uint64_t place =
+        hw_heap_place(&target->heap, hw_round_down(address, 1U << target->runtime->granule_shift));
     if (hw_is_live(&target->marks, place))
         return HW_APPEND(&selection->places, place);
     if (place >= target->heap.heap_places)

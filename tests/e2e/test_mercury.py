@@ -58,6 +58,12 @@ class Running(MercuryCase):
             self.assertEqual(calls(path), CALLS)
             self.assertEqual(product.census(path)["total"], self.made)
 
+    def test_an_address_within_a_cell_means_that_cell(self):
+        pid = self.launch().pid
+        cell = product.ask("show", pid, "p.packed")["values"][0]["address"]
+        path, = product.ask("why", pid, hex(int(cell, 16) + 8))["paths"]
+        self.assertEqual(path["steps"][-1]["address"], cell)
+
     def test_variables_are_typed_terms(self):
         main = frames(product.ask("threads", self.launch().pid, "--locals"))[-1]
         found = {slot["name"]: (slot["type"], slot["preview"]) for slot in main["locals"]}
