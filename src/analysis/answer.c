@@ -41,6 +41,19 @@ void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about) {
     arena->failed |= target->arena.failed || runtime->arena.failed || hw_image_ran_out(&target->image);
 }
 
+void hw_answer_lacks(hw_about *about, const char *note, hw_arena *arena) {
+    const char **notes = HW_NEW(arena, const char *, about->note_count + 1);
+    if (arena->failed)
+        return;
+    /* Reports give the first note as the cause. */
+    size_t own = about->complete ? 0 : about->note_count;
+    for (size_t i = 0; i <= about->note_count; i++)
+        notes[i] = i == own ? note : about->notes[i - (i > own)];
+    about->notes = notes;
+    about->note_count++;
+    about->complete = false;
+}
+
 hw_error *hw_finish_answer(hw_arena *arena, const void *answer, size_t size, void *out) {
     package *whole = hw_arena_allocate(arena, 1, sizeof *whole + size);
     if (arena->failed)

@@ -7,6 +7,9 @@
 
 void hw_describe_target(hw_target *target, hw_arena *arena, hw_about *about);
 
+/* Says that this one answer lacks something, and why. */
+void hw_answer_lacks(hw_about *about, const char *note, hw_arena *arena);
+
 /* A copy that owes nothing to the original. */
 hw_about hw_copy_about(const hw_about *about, hw_arena *arena);
 

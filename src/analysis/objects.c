@@ -62,10 +62,9 @@ hw_edge_cursor hw_edges_at(const hw_objects *self, hw_reader *reader, uint64_t p
     hw_edge_cursor cursor = {.objects = self};
     if (!hw_read_object(reader, place))
         return cursor;
-    cursor.span = reader->scan.spans.at;
+    cursor.pointers = hw_pointers_of(reader);
     cursor.bytes = reader->scan.size;
-    HW_EACH(span, &reader->scan.spans) { cursor.pointers += span->count; }
-    cursor.count = cursor.pointers;
+    HW_EACH(span, &reader->scan.spans) { cursor.count += span->count; }
     const hw_marks *marks = self->tree->marks;
     size_t link = HW_COUNT_BELOW(&marks->links, place);
     for (; link < marks->links.count && marks->links.at[link].from == place; link++, cursor.count++)
@@ -77,20 +76,15 @@ bool hw_next_edge(hw_edge_cursor *cursor, hw_edge *edge) {
     if (cursor->slot == cursor->count)
         return false;
     const hw_heap *heap = &cursor->objects->target->heap;
-    *edge = (hw_edge){.slot = cursor->slot, .is_link = cursor->slot >= cursor->pointers};
-    cursor->slot++;
+    *edge = (hw_edge){.slot = cursor->slot++};
     uint64_t place;
-    if (edge->is_link) {
-        place = cursor->link++->to;
-        edge->pointer = hw_heap_address(heap, place);
-    } else {
-        edge->pointer = hw_load64(cursor->span->at + cursor->within * sizeof edge->pointer);
+    if (hw_next_pointer(&cursor->pointers, &edge->pointer)) {
         hw_lens lens = hw_lens_of(heap);
         place = hw_lens_place(&lens, heap->direct, edge->pointer);
-        if (++cursor->within == cursor->span->count) {
-            cursor->span++;
-            cursor->within = 0;
-        }
+    } else {
+        place = cursor->link++->to;
+        edge->pointer = hw_heap_address(heap, place);
+        edge->is_link = true;
     }
     edge->to = hw_tree_object(cursor->objects->tree, place);
     return true;

@@ -98,11 +98,10 @@ typedef struct hw_edge {
 /* Valid until its reader decodes another object. */
 typedef struct hw_edge_cursor {
     const hw_objects *objects;
-    const hw_span *span;
+    hw_pointer_cursor pointers;
     const hw_link *link;
-    uint64_t within, slot;
-    uint64_t pointers, count; /* without and with the links */
-    uint64_t bytes;           /* of the object */
+    uint64_t slot, count; /* with the links */
+    uint64_t bytes;       /* of the object */
 } hw_edge_cursor;
 
 /* Takes a place, which a pass gets from hw_tree_chunk far sooner than from hw_tree_place. If memory runs

@@ -82,34 +82,38 @@ static bool name_matches(const char *name, const char *what) {
     return (is_tail && (length == wanted || name[length - wanted - 1] == '.')) || hw_fits_glob(what, name);
 }
 
-bool hw_procedure_matches(const hw_frame_names *names, const char *what) {
-    return name_matches(names->name, what) || name_matches(names->plain, what);
+hw_error *hw_frame_matches(hw_procedures *self, hw_procedure_filter *filter, const hw_frame *frame,
+                           bool *matches) {
+    uint64_t number = 0;
+    HW_TRY(hw_number_procedure(self, frame, &number));
+    while (filter->matches.count <= number) {
+        const hw_frame_names *names = &self->names.at[filter->matches.count];
+        HW_TRY(HW_APPEND(&filter->matches, name_matches(names->name, filter->what) ||
+                                               name_matches(names->plain, filter->what)));
+    }
+    *matches = filter->matches.at[number];
+    return NULL;
 }
 
 typedef struct collector {
     hw_walk walk;
     hw_procedures procedures;
-    HW_ARRAY(bool) matches; /* by procedure */
-    const char *what;
+    hw_procedure_filter filter;
     hw_roots *variables;
     bool found;
 } collector;
 
 static void release_collector(collector *self) {
     hw_procedures_release(&self->procedures);
-    free(self->matches.at);
+    free(self->filter.matches.at);
 }
 
 static hw_error *collect(hw_walk *walk, const hw_frame *frame) {
     collector *self = (collector *)walk;
     hw_runtime *runtime = self->procedures.runtime;
-    uint64_t number = 0;
-    HW_TRY(hw_number_procedure(&self->procedures, frame, &number));
-    if (number == self->matches.count)
-        HW_TRY(
-            HW_APPEND(&self->matches, hw_procedure_matches(&self->procedures.names.at[number], self->what)));
-    if (!self->matches.at[number] || frame->flags & (HW_FRAME_NATIVE | HW_FRAME_UNKNOWN_SLOTS) ||
-        !runtime->ops->stacks->slots)
+    bool matches;
+    HW_TRY(hw_frame_matches(&self->procedures, &self->filter, frame, &matches));
+    if (!matches || frame->flags & (HW_FRAME_NATIVE | HW_FRAME_UNKNOWN_SLOTS) || !runtime->ops->stacks->slots)
         return NULL;
     self->found = true;
     HW_SCOPED_ARENA hw_arena scratch = {0};
@@ -126,7 +130,8 @@ static hw_error *collect(hw_walk *walk, const hw_frame *frame) {
 hw_error *hw_procedure_variables(hw_runtime *runtime, const char *what, hw_roots *variables, bool *found) {
     const hw_stack_ops *ops = runtime->ops->stacks;
     HW_SCOPED(release_collector)
-    collector self = {{.visit = collect}, {.runtime = runtime}, {0}, what, variables, false};
+    collector self = {
+        .walk.visit = collect, .procedures.runtime = runtime, .filter.what = what, .variables = variables};
     HW_SCOPED_ARRAY hw_thread_list threads = {0};
     if (ops)
         HW_TRY(ops->list_threads(runtime, &self.procedures.arena, &threads));

@@ -30,8 +30,14 @@ static inline hw_error *hw_number_procedure(hw_procedures *procedures, const hw_
                : hw_number_new_procedure(procedures, frame, number);
 }
 
-/* `what` is a name, with or without its module, or a glob. */
-bool hw_procedure_matches(const hw_frame_names *names, const char *what);
+/* Knows which procedures go by `what`: a name, with or without its module, or a glob. */
+typedef struct hw_procedure_filter {
+    HW_ARRAY(bool) matches; /* by number */
+    const char *what;
+} hw_procedure_filter;
+
+hw_error *hw_frame_matches(hw_procedures *procedures, hw_procedure_filter *filter, const hw_frame *frame,
+                           bool *matches);
 
 /* Appends a root for each variable in the frames of the procedures that match. `found` says whether any
  * thread has such a frame. */

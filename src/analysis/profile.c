@@ -51,8 +51,7 @@ static void release_profiler(profiler *self) {
     hw_unwinder_release(&self->sample.unwinder);
     hw_samples_release(&self->tally);
     hw_arena_release(&self->scratch);
-    hw_runtime_destroy(self->target.runtime);
-    hw_image_release(&self->target.image);
+    hw_target_empty(&self->target);
     hw_process_close(&self->process);
     hw_map_clear(&self->account_of);
     free(self->frames);

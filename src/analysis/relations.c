@@ -194,8 +194,8 @@ static hw_error *list_related(lister *self) {
 }
 
 hw_error *hw_ask_objects(hw_objects *objects, const hw_objects_query *query, hw_object_list **out) {
-    if (query->previews && !objects->target->runtime->needs.values)
-        return hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+    if (query->previews)
+        HW_TRY(hw_target_has_values(objects->target));
     HW_TRY(hw_objects_need(objects, HW_WITH_CHAMPIONS));
     HW_SCOPED(release_lister)
     lister self = {.objects = objects, .query = query, .list.offset = query->offset};

@@ -2,6 +2,7 @@
 
 #include "analysis/naming.h"
 #include "analysis/procedures.h"
+#include "analysis/source_span.h"
 #include "base/glob.h"
 #include "base/text.h"
 
@@ -24,6 +25,10 @@ bool hw_parse_address(const char *text, uint64_t *address) {
     errno = 0;
     *address = strtoull(text, &end, 16);
     return isxdigit((unsigned char)*text) && !errno && !end[strspn(end, BLANKS)];
+}
+
+bool hw_is_plainly_address(const char *text, uint64_t *address) {
+    return hw_parse_address(text, address) && isdigit((unsigned char)text[strspn(text, BLANKS)]);
 }
 
 /* An address within an object means that object. */
@@ -128,52 +133,12 @@ static bool select_by(hw_target *target, const char *what, matcher *matches, boo
     return any;
 }
 
-typedef struct source_span {
-    size_t file_length;
-    unsigned long first_line, last_line; /* both 0 for a whole file */
-    bool has_columns;
-} source_span;
-
-/* FILE, FILE:LINE, FILE:LINE-LINE, FILE:LINE:COLUMNS or FILE:(LINE,COLUMN)-(LINE,COLUMN). */
-static source_span parse_span(const char *text) {
-    const char *colon = text;
-    while (*(colon = strchrnul(colon, ':')) && !isdigit((unsigned char)colon[1 + (colon[1] == '(')]))
-        colon++;
-    source_span span = {.file_length = (size_t)(colon - text)};
-    if (!*colon)
-        return span;
-    char *end;
-    span.first_line = span.last_line = strtoul(colon + 1 + (colon[1] == '('), &end, 10);
-    span.has_columns = *end == ':' || *end == ',';
-    const char *last = *end == '-' ? end + 1 : strstr(end, "-(") ? strstr(end, "-(") + 2 : NULL;
-    if (last)
-        span.last_line = strtoul(last, NULL, 10);
-    return span;
-}
-
-/* 0 for no match; else higher for a closer one. The user may leave out folders. */
-static unsigned closeness(const char *what, const char *source) {
-    source_span wanted = parse_span(what), its = parse_span(source);
-    const char *tail = source + its.file_length - hw_min(its.file_length, wanted.file_length);
-    if (wanted.file_length > its.file_length || strncmp(tail, what, wanted.file_length) != 0 ||
-        (tail > source && tail[-1] != '/'))
-        return 0;
-    if (!wanted.first_line || (wanted.has_columns && !strcmp(tail, what)))
-        return 4;
-    if (wanted.has_columns && !strncmp(tail, what, strlen(what)) &&
-        !isdigit((unsigned char)tail[strlen(what)]))
-        return 3;
-    if (its.first_line >= wanted.first_line && its.first_line <= wanted.last_line)
-        return 2;
-    return its.first_line <= wanted.first_line && its.last_line >= wanted.first_line;
-}
-
 static bool select_by_source(hw_target *target, const char *what, hw_selection *selection) {
     unsigned best = 0;
     for (uint32_t type = 0; type < target->marks.by_type.count; type++) {
         const char *source =
             target->marks.by_type.at[type].objects ? hw_target_names(target, type)->source : NULL;
-        unsigned its = source ? closeness(what, source) : 0;
+        unsigned its = source ? hw_span_closeness(what, source) : 0;
         if (its > best) {
             memset(selection->types, 0, type * sizeof *selection->types);
             best = its;
@@ -226,7 +191,7 @@ static int compare_suggestions(const void *a, const void *b) {
 
 static hw_error *suggest(hw_target *target, const char *what) {
     HW_SCOPED_ARRAY HW_ARRAY(suggestion) all = {0};
-    bool is_place = parse_span(what).first_line;
+    bool is_place = hw_parse_span(what).first_line;
     for (uint32_t type = 0; type < target->marks.by_type.count; type++) {
         if (!target->marks.by_type.at[type].objects)
             continue;
@@ -265,8 +230,7 @@ hw_error *hw_select(hw_target *target, const char *typed, hw_selection *selectio
     if (!length)
         return hw_fail(HW_ERROR_USAGE, "give an address, a name, a glob, a kind, a source span or thread:ID");
     uint64_t address;
-    bool is_hexadecimal = hw_parse_address(what, &address);
-    if (is_hexadecimal && isdigit((unsigned char)*what))
+    if (hw_is_plainly_address(what, &address))
         return select_address(target, what, address, selection);
     if (!strncasecmp(what, "thread:", strlen("thread:"))) {
         const char *rest = what + strlen("thread:");
@@ -279,7 +243,8 @@ hw_error *hw_select(hw_target *target, const char *typed, hw_selection *selectio
     if (is_procedure)
         return NULL;
     /* "Face" is a name before it is an address. */
-    return is_hexadecimal && hw_heap_place(&target->heap, address) < target->heap.heap_places
+    return hw_parse_address(what, &address) &&
+                   hw_heap_place(&target->heap, address) < target->heap.heap_places
                ? select_address(target, what, address, selection)
                : suggest(target, what);
 }

@@ -17,4 +17,7 @@ void hw_selection_release(hw_selection *selection);
 /* Hexadecimal in either case, with or without "0x" and blanks around it. */
 bool hw_parse_address(const char *text, uint64_t *address);
 
+/* The same, if it starts with a digit, as a name such as Facade does not. */
+bool hw_is_plainly_address(const char *text, uint64_t *address);
+
 #endif

@@ -7,7 +7,6 @@
 #include "analysis/value/outermost.h"
 #include "analysis/value/raw.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 enum { CHARACTERS_PER_ELEMENT = 10, VALUES_PER_STEP = 4096 };
@@ -39,19 +38,11 @@ static hw_view view_of(hw_target *target, uint64_t address, uint64_t width, hw_a
     return view;
 }
 
-/* It starts with a digit, as a name such as Facade does not. */
-static bool parse_address(const char *what, uint64_t *address) {
-    static const char BLANKS[] = " \t\r\n";
-    char *end;
-    *address = strtoull(what, &end, 16);
-    return isdigit((unsigned char)what[strspn(what, BLANKS)]) && !end[strspn(end, BLANKS)];
-}
-
 /* Other questions know only the live heap, but a static object is a value too, and so may garbage be. */
 static uint64_t uncounted_object(hw_target *target, const char *what, hw_arena *arena, hw_show *show) {
     const hw_heap *heap = &target->heap;
     uint64_t address;
-    uint64_t place = parse_address(what, &address) ? hw_heap_place(heap, address) : HW_NOWHERE;
+    uint64_t place = hw_is_plainly_address(what, &address) ? hw_heap_place(heap, address) : HW_NOWHERE;
     if (place == HW_NOWHERE)
         return 0;
     bool is_in_heap = place < heap->heap_places;
@@ -110,32 +101,19 @@ static hw_error *take_bytes(hw_target *target, hw_arena *arena, hw_show *show) {
     return NULL;
 }
 
-static void confess_unreadable(hw_about *about, hw_arena *arena) {
-    const char **notes = HW_NEW(arena, const char *, about->note_count + 1);
-    if (!notes || !about->complete)
-        return;
-    notes[0] = "What is marked unreadable is missing from the target, or is damaged.";
-    for (size_t i = 0; i < about->note_count; i++)
-        notes[i + 1] = about->notes[i];
-    about->notes = notes;
-    about->note_count++;
-    about->complete = false;
-}
-
-static hw_error *check_support(const hw_runtime *runtime, hw_show_mode mode) {
-    const hw_runtime_ops *ops = runtime->ops;
+static hw_error *check_support(const hw_target *target, hw_show_mode mode) {
+    const hw_runtime_ops *ops = target->runtime->ops;
     if (!ops->values)
         return hw_fail(HW_ERROR_UNSUPPORTED,
                        "%s objects do not say what they hold, so values cannot be shown", ops->title);
     if (mode == HW_SHOW_RAW && !ops->values->dissect)
         return hw_fail(HW_ERROR_UNSUPPORTED, "%s objects have no headers to show; leave out --raw",
                        ops->title);
-    return runtime->needs.values ? NULL
-                                 : hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+    return hw_target_has_values(target);
 }
 
 hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **out) {
-    HW_TRY(check_support(target->runtime, query->mode));
+    HW_TRY(check_support(target, query->mode));
     HW_TRY(hw_target_traced(target));
     HW_SCOPED_ARENA hw_arena arena = {0};
     HW_SCOPED(release_finder) finder found = {.target = target, .reader.heap = &target->heap};
@@ -163,7 +141,8 @@ hw_error *hw_ask_show(hw_target *target, const hw_show_query *query, hw_show **o
     if (query->mode == HW_SHOW_BYTES)
         HW_TRY(take_bytes(target, &arena, &show));
     hw_describe_target(target, &arena, &show.about);
-    if (show.has_unreadable && !arena.failed)
-        confess_unreadable(&show.about, &arena);
+    if (show.has_unreadable && show.about.complete)
+        hw_answer_lacks(&show.about, "What is marked unreadable is missing from the target, or is damaged.",
+                        &arena);
     return hw_finish_answer(&arena, &show, sizeof show, out);
 }

@@ -95,6 +95,19 @@ hw_error *hw_target_traced(const hw_target *target) {
     return hw_fail(HW_ERROR_UNSUPPORTED, "%s has no heap that can be traced", target->image.program);
 }
 
+hw_error *hw_target_has_values(const hw_target *target) {
+    return target->runtime->needs.values
+               ? NULL
+               : hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+}
+
+hw_error *hw_target_has_stacks(const hw_target *target) {
+    const hw_runtime_ops *ops = target->runtime->ops;
+    return ops->stacks
+               ? NULL
+               : hw_fail(HW_ERROR_UNSUPPORTED, "the stacks of a %s program cannot be read", ops->title);
+}
+
 hw_error *hw_target_tree(hw_target *target, hw_tree_kind kind, hw_tree **out) {
     hw_tree *tree = *out = &target->trees[kind];
     if (tree->marks)

@@ -31,6 +31,10 @@ hw_error *hw_target_trace(hw_target *target, const hw_options *options);
 /* Fails, saying why, if the runtime has no heap that can be traced. The heap and the marks are then empty. */
 hw_error *hw_target_traced(const hw_target *target);
 
+/* These fail likewise: unless the target was opened with its values, and unless its stacks can be read. */
+hw_error *hw_target_has_values(const hw_target *target);
+hw_error *hw_target_has_stacks(const hw_target *target);
+
 /* Built on first use. */
 hw_error *hw_target_tree(hw_target *target, hw_tree_kind kind, hw_tree **tree);
 

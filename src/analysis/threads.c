@@ -33,8 +33,7 @@ typedef struct builder {
     hw_map is_common; /* by the hash of a top that was cut short */
     HW_ARRAY(group) groups;
 
-    const char *sought;
-    HW_ARRAY(bool) matches; /* by procedure */
+    hw_procedure_filter sought;
 } builder;
 
 static void release_builder(builder *self) {
@@ -43,7 +42,7 @@ static void release_builder(builder *self) {
     free(self->members);
     hw_map_clear(&self->is_common);
     free(self->groups.at);
-    free(self->matches.at);
+    free(self->sought.matches.at);
 }
 
 static hw_error *walk_thread(const builder *self, size_t index, hw_walk *walk) {
@@ -55,13 +54,7 @@ static hw_error *walk_thread(const builder *self, size_t index, hw_walk *walk) {
 
 static hw_error *seek_procedure(hw_walk *walk, const hw_frame *frame) {
     builder *self = (builder *)walk;
-    uint64_t number;
-    HW_TRY(hw_number_procedure(&self->procedures, frame, &number));
-    if (number == self->matches.count)
-        HW_TRY(HW_APPEND(&self->matches,
-                         hw_procedure_matches(&self->procedures.names.at[number], self->sought)));
-    walk->enough = self->matches.at[number];
-    return NULL;
+    return hw_frame_matches(&self->procedures, &self->sought, frame, &walk->enough);
 }
 
 static hw_error *choose_threads(builder *self, uint64_t *chosen) {
@@ -89,7 +82,7 @@ static hw_error *choose_threads(builder *self, uint64_t *chosen) {
         return NULL;
     if (is_thread || is_number)
         return hw_fail(HW_ERROR_USAGE, "no thread has the id or label '%s'", what);
-    self->sought = what;
+    self->sought.what = what;
     for (size_t i = 0; i < self->crowd.threads.count; i++) {
         self->walk = (hw_walk){.visit = seek_procedure};
         HW_TRY(walk_thread(self, i, &self->walk));
@@ -284,9 +277,8 @@ static hw_error *find_stalls(builder *self, const hw_wait_ops *ops, hw_threads *
 
 hw_error *hw_build_threads(hw_target *target, const hw_threads_query *asked, hw_arena *arena,
                            hw_threads *answer) {
+    HW_TRY(hw_target_has_stacks(target));
     const hw_runtime_ops *runtime = target->runtime->ops;
-    if (!runtime->stacks)
-        return hw_fail(HW_ERROR_UNSUPPORTED, "the stacks of a %s program cannot be read", runtime->title);
     hw_threads_query adjusted = *asked;
     const hw_threads_query *query = &adjusted;
     adjusted.stack.unfold |= asked->stack.locals && runtime->stacks->locals_are_roots;

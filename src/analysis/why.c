@@ -135,12 +135,11 @@ static const hw_type *find_field(hw_heap *heap, uint64_t holder, uint64_t held, 
     bool is_ready = !hw_reader_reset(&reader);
     const hw_cached_type *type = is_ready ? hw_read_object(&reader, holder) : NULL;
     arena->failed |= !is_ready || reader.out_of_memory || reader.scan.out_of_memory;
-    *field = 0;
-    HW_EACH(span, &reader.scan.spans) {
-        for (uint64_t i = 0; type && i < span->count; i++, ++*field)
-            if (hw_heap_place(heap, hw_load64(span->at + i * sizeof(uint64_t))) == held)
-                return type->type;
-    }
+    hw_pointer_cursor each = hw_pointers_of(&reader);
+    uint64_t pointer;
+    for (*field = 0; type && hw_next_pointer(&each, &pointer); ++*field)
+        if (hw_heap_place(heap, pointer) == held)
+            return type->type;
     return NULL;
 }
 

@@ -124,6 +124,27 @@ void hw_readers_release(hw_readers *readers);
 /* Decodes any object into the reader's scan. NULL if there is none, or if memory ran out. */
 hw_cached_type *hw_read_object(hw_reader *reader, uint64_t place);
 
+/* The pointers of the object that a reader has decoded. Valid until it decodes another. */
+typedef struct hw_pointer_cursor {
+    const hw_span *span;
+    size_t spans_left;
+    uint64_t within;
+} hw_pointer_cursor;
+
+HW_INLINE hw_pointer_cursor hw_pointers_of(const hw_reader *reader) {
+    return (hw_pointer_cursor){reader->scan.spans.at, reader->scan.spans.count, 0};
+}
+
+HW_INLINE bool hw_next_pointer(hw_pointer_cursor *cursor, uint64_t *pointer) {
+    for (; cursor->spans_left && cursor->within == cursor->span->count; cursor->spans_left--) {
+        cursor->span++;
+        cursor->within = 0;
+    }
+    if (cursor->spans_left)
+        *pointer = hw_load64(cursor->span->at + cursor->within++ * sizeof *pointer);
+    return cursor->spans_left;
+}
+
 /* Keys are mostly addresses of tables, whose low bits already differ. */
 HW_INLINE size_t hw_cache_index(uint64_t key, size_t mask) { return key / 8 & mask; }
 

@@ -1,11 +1,11 @@
 /* Rows nest no deeper than there are keys, so these functions may recurse. */
-#include "report/tables.h"
+#include "report/parts.h"
 
 #include "base/text.h"
 
 #include <string.h>
 
-enum { FIGURE_COLUMNS = 33, USUAL_COLUMNS = 100, MAX_COMPARED = 2000 };
+enum { FIGURE_COLUMNS = 33, MAX_COMPARED = 2000 };
 
 static void put_figures(const hw_output *output, hw_style style, hw_amount amount, uint64_t total,
                         unsigned depth) {
@@ -25,7 +25,7 @@ static bool has_namesake(const hw_census_row *rows, size_t count, const hw_censu
 /* A remark is left out where it does not fit. */
 static void put_remark(const hw_output *output, const char *before, const char *remark, size_t *taken) {
     size_t width = remark ? strlen(before) + hw_text_width(remark) : 0;
-    if (!remark || *taken + width > (output->columns ? output->columns : USUAL_COLUMNS))
+    if (!remark || *taken + width > (output->columns ? output->columns : HW_DEFAULT_COLUMNS))
         return;
     hw_put(output, HW_DIM, "%s%s", before, remark);
     *taken += width;

@@ -1,6 +1,6 @@
 #include "heapwright/check.h"
 
-#include "report/diagnosis.h"
+#include "report/parts.h"
 
 static void put_outcome(const hw_output *output, const hw_outcome *outcome) {
     const hw_limit *limit = &outcome->limit;
@@ -40,16 +40,8 @@ static void json_outcome(hw_json *json, const hw_outcome *outcome) {
     hw_json_string(json, "note", outcome->note);
     if (outcome->holders)
         hw_json_retained_rows(json, "holders", outcome->holders->rows, outcome->holders->row_count);
-    if (outcome->why) {
-        hw_json_open_array(json, "paths");
-        for (size_t i = 0; i < outcome->why->path_count; i++) {
-            hw_json_open_object(json, NULL);
-            hw_json_amount(json, NULL, outcome->why->paths[i].matches);
-            hw_json_steps(json, "steps", &outcome->why->paths[i]);
-            hw_json_close_object(json);
-        }
-        hw_json_close_array(json);
-    }
+    if (outcome->why)
+        hw_json_paths(json, outcome->why);
     if (outcome->leaks)
         hw_json_findings(json, outcome->leaks);
     hw_json_close_object(json);

@@ -1,22 +1,19 @@
 /* flame.html, with a profile in the place of the word PROFILE. */
 #include "heapwright/profile.h"
 
+#include "report/embed.h"
+#include "report/json.h"
 #include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-__asm__(".pushsection .rodata\n"
-        "hw_flame_page: .incbin \"" HW_FLAME_PAGE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char hw_flame_page[] __attribute__((visibility("hidden")));
+HW_EMBED(hw_flame_page, HW_FLAME_PAGE);
 
 /* Within a script element, a string must not spell a tag either. */
 static void put_string(FILE *stream, const char *text) {
     fputc('"', stream);
-    for (; text && *text; text++)
-        fprintf(stream, strchr("\"\\<>&", *text) ? "\\u%04x" : "%c", *text);
+    hw_json_put_escaped(stream, text, "\"\\<>&");
     fputc('"', stream);
 }
 

@@ -1,6 +1,7 @@
 #include "heapwright/growth.h"
 
-#include "report/diagnosis.h"
+#include "report/json.h"
+#include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>

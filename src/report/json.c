@@ -155,3 +155,11 @@ hw_error *hw_json_end(hw_json *json) {
     return json->failed ? hw_fail(HW_ERROR_RESOURCES, "the answer nests too deeply for JSON")
                         : hw_finish_output(json->stream);
 }
+
+void hw_json_put_escaped(FILE *stream, const char *text, const char *special) {
+    for (size_t plain; text && *text; text += plain + !!text[plain]) {
+        fwrite_unlocked(text, 1, plain = strcspn(text, special), stream);
+        if (text[plain])
+            fprintf(stream, "\\u%04x", text[plain]);
+    }
+}

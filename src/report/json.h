@@ -38,4 +38,8 @@ void hw_json_totals(hw_json *json, const hw_about *about);
 /* With a NULL key, the two members go into the open object. */
 void hw_json_amount(hw_json *json, const char *key, hw_amount amount);
 
+/* For JSON that is written without the generator: text that is safe to print, with each of the `special`
+ * characters as \uXXXX. NULL is empty. */
+void hw_json_put_escaped(FILE *stream, const char *text, const char *special);
+
 #endif

@@ -1,4 +1,6 @@
-#include "report/diagnosis.h"
+#include "report/parts.h"
+
+#include "report/paragraph.h"
 
 enum { MARGIN = 11, BRIEF_LINES = 2 };
 

@@ -1,6 +1,7 @@
 #include "heapwright/memory.h"
 
-#include "report/diagnosis.h"
+#include "report/paragraph.h"
+#include "report/parts.h"
 
 static const char *const CLASSES[HW_OCCUPANCY_CLASSES] = {"empty", "≤25%", "≤50%", "≤75%", "≤100%"};
 

@@ -1,6 +1,7 @@
-#include "report/diagnosis.h"
+#include "report/parts.h"
 
 #include "base/text.h"
+#include "report/paragraph.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "report/diagnosis.h"
+#include "report/paragraph.h"
 
 #include "base/text.h"
 

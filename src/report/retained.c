@@ -1,5 +1,5 @@
 /* Rows nest a few dozen deep at most, so these functions may recurse. */
-#include "report/tables.h"
+#include "report/parts.h"
 
 #include "base/bytes.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "base/bytes.h"
 #include "report/json.h"
-#include "report/records.h"
+#include "report/stackmap_records.h"
 #include "report/text.h"
 
 #include <inttypes.h>

@@ -7,6 +7,9 @@
 
 #include <stdio.h>
 
+/* Terminals are seldom narrower, and a pipe usually ends in a ticket. */
+enum { HW_DEFAULT_COLUMNS = 100 };
+
 typedef enum hw_style { HW_PLAIN, HW_BOLD, HW_DIM, HW_NAME, HW_WARNING } hw_style;
 
 void hw_put(const hw_output *output, hw_style style, const char *format, ...) HW_PRINTF(3, 4);

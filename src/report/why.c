@@ -1,4 +1,4 @@
-#include "report/tables.h"
+#include "report/parts.h"
 
 #include "base/text.h"
 
@@ -72,12 +72,16 @@ void hw_json_steps(hw_json *json, const char *key, const hw_path *path) {
     hw_json_close_array(json);
 }
 
-static void json_path(hw_json *json, const hw_path *path) {
-    hw_json_open_object(json, NULL);
-    hw_json_amount(json, NULL, path->matches);
-    hw_json_root(json, path->root);
-    hw_json_steps(json, "steps", path);
-    hw_json_close_object(json);
+void hw_json_paths(hw_json *json, const hw_why *why) {
+    hw_json_open_array(json, "paths");
+    for (const hw_path *path = why->paths; path < why->paths + why->path_count; path++) {
+        hw_json_open_object(json, NULL);
+        hw_json_amount(json, NULL, path->matches);
+        hw_json_root(json, path->root);
+        hw_json_steps(json, "steps", path);
+        hw_json_close_object(json);
+    }
+    hw_json_close_array(json);
 }
 
 hw_error *hw_print_why(const hw_why *why, const hw_output *output) {
@@ -87,10 +91,7 @@ hw_error *hw_print_why(const hw_why *why, const hw_output *output) {
     HW_TRY(hw_json_begin(&json, output->stream, &why->about));
     hw_json_totals(&json, &why->about);
     hw_json_amount(&json, "matches", why->matches);
-    hw_json_open_array(&json, "paths");
-    for (size_t i = 0; i < why->path_count; i++)
-        json_path(&json, &why->paths[i]);
-    hw_json_close_array(&json);
+    hw_json_paths(&json, why);
     hw_json_number(&json, "omitted_paths", why->omitted_paths);
     return hw_json_end(&json);
 }

@@ -25,11 +25,9 @@ hw_error *hw_search_from_roots(hw_search *search) {
 static hw_error *expand(hw_search *search, uint32_t visit) {
     const hw_marks *marks = &search->inquiry->target->marks;
     uint64_t place = search->visits.at[visit].place, left = search->limit / 4;
-    HW_EACH(span, &search->inquiry->reader->scan.spans) {
-        for (uint64_t i = 0; i < span->count && left; i++, left--)
-            HW_TRY(hw_search_from(
-                search, hw_heap_place(marks->heap, hw_load64(span->at + i * sizeof(uint64_t))), visit));
-    }
+    hw_pointer_cursor each = hw_pointers_of(search->inquiry->reader);
+    for (uint64_t pointer; left && hw_next_pointer(&each, &pointer); left--)
+        HW_TRY(hw_search_from(search, hw_heap_place(marks->heap, pointer), visit));
     for (size_t i = HW_COUNT_BELOW(&marks->links, place);
          i < marks->links.count && marks->links.at[i].from == place && left; i++, left--)
         HW_TRY(hw_search_from(search, marks->links.at[i].to, visit));

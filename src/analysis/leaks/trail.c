@@ -98,7 +98,7 @@ static bool is_landmark(const hw_type *type, bool is_nearest) {
            (type->role == HW_ROLE_ARRAY && is_nearest);
 }
 
-static void name_holder(const hw_inquiry *inquiry, const hw_u32s *chain, hw_trail *trail) {
+static void name_holder(const hw_inquiry *inquiry, const hw_u32s *chain, bool is_shared, hw_trail *trail) {
     hw_arena *arena = inquiry->arena;
     uint32_t last_family = HW_NONE;
     unsigned named = 0;
@@ -134,7 +134,7 @@ static void name_holder(const hw_inquiry *inquiry, const hw_u32s *chain, hw_trai
     const char *root = trail->path.root.name;
     if (!named)
         trail->holder = is_on_stack ? hw_arena_format(arena, "the stack of %s", root) : root;
-    else if (named == 1 && strcmp(trail->path.root.kind, "shared") != 0)
+    else if (named == 1 && !is_shared)
         trail->holder = hw_arena_format(arena, "%s of %s", trail->holder, root);
 }
 
@@ -144,7 +144,7 @@ hw_error *hw_find_trail(const hw_inquiry *inquiry, uint32_t object, bool any_of_
     *trail = (hw_trail){0};
     HW_TRY(find_chain(inquiry, object, any_of_group, &chain, &root));
     HW_TRY(hw_build_path(inquiry->groups, &chain, root, inquiry->arena, &trail->path));
-    name_holder(inquiry, &chain, trail);
+    name_holder(inquiry, &chain, root == HW_MANY_ROOTS, trail);
     return NULL;
 }
 

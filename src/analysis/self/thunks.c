@@ -66,15 +66,14 @@ static hw_error *enter(walker *walk, size_t index) {
         walk->fault = holder.address;
         return NULL;
     }
-    HW_EACH(span, &walk->reader.scan.spans) {
-        for (uint64_t i = 0; i < span->count; i++, field++) {
-            bool repeats = holder.holder_key == key && holder.field == field;
-            HW_TRY(reach(walk, hw_load64(span->at + i * sizeof(uint64_t)),
-                         (visit){.holder_key = key,
-                                 .field = field,
-                                 .repeat = repeats ? holder.repeat + 1 : 1,
-                                 .before = repeats ? holder.before : index}));
-        }
+    hw_pointer_cursor each = hw_pointers_of(&walk->reader);
+    for (uint64_t pointer; hw_next_pointer(&each, &pointer); field++) {
+        bool repeats = holder.holder_key == key && holder.field == field;
+        HW_TRY(reach(walk, pointer,
+                     (visit){.holder_key = key,
+                             .field = field,
+                             .repeat = repeats ? holder.repeat + 1 : 1,
+                             .before = repeats ? holder.before : index}));
     }
     return NULL;
 }

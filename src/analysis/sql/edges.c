@@ -39,7 +39,7 @@ static hw_error *list_referrers(cursor *self) {
     return NULL;
 }
 
-static hw_error *start(hw_rows *rows, const hw_search *search) {
+static hw_error *start(hw_rows *rows, const hw_sql_search *search) {
     cursor *self = (cursor *)rows;
     hw_sql *sql = rows->sql;
     HW_TRY(hw_sql_need(sql, 0));
@@ -123,7 +123,7 @@ static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
     return NULL;
 }
 
-static bool can_order(const hw_search *search) { return search->order == SOURCE; }
+static bool can_order(const hw_sql_search *search) { return search->order == SOURCE; }
 
 static uint64_t row_id(hw_rows *rows) {
     cursor *self = (cursor *)rows;

@@ -37,7 +37,7 @@ static hw_error *add_frame(hw_walk *walk, const hw_frame *frame) {
     return NULL;
 }
 
-static hw_error *start(hw_rows *rows, const hw_search *search) {
+static hw_error *start(hw_rows *rows, const hw_sql_search *search) {
     cursor *self = (cursor *)rows;
     HW_TRY(hw_sql_need_crowd(rows->sql));
     const hw_thread_list *threads = &rows->sql->crowd.threads;
@@ -101,7 +101,7 @@ static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
     return NULL;
 }
 
-static bool can_order(const hw_search *search) { return search->order == THREAD; }
+static bool can_order(const hw_sql_search *search) { return search->order == THREAD; }
 
 static uint64_t row_id(hw_rows *rows) {
     const cursor *self = (const cursor *)rows;

@@ -2,6 +2,7 @@
 #include "analysis/sql/table.h"
 
 #include "analysis/preview.h"
+#include "analysis/value/literal.h"
 
 enum { MAX_PREVIEW_COLUMNS = 100000, STRING_BATCH = 4096 };
 
@@ -13,17 +14,16 @@ typedef struct call {
     hw_arena scratch;
 } call;
 
-static hw_error *need_values(const hw_runtime *runtime) {
-    if (!runtime->ops->values)
-        return hw_fail(HW_ERROR_UNSUPPORTED, "the values of a %s program cannot be read",
-                       runtime->ops->title);
-    return runtime->needs.values ? NULL
-                                 : hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+static hw_error *need_values(const hw_target *target) {
+    const hw_runtime_ops *ops = target->runtime->ops;
+    if (!ops->values)
+        return hw_fail(HW_ERROR_UNSUPPORTED, "the values of a %s program cannot be read", ops->title);
+    return hw_target_has_values(target);
 }
 
 static hw_error *preview(call *self) {
     hw_target *target = self->sql->target;
-    HW_TRY(need_values(target->runtime));
+    HW_TRY(need_values(target));
     int64_t columns = self->option ? sqlite3_value_int64(self->option) : HW_PREVIEW_COLUMNS;
     if (columns < 1 || columns > MAX_PREVIEW_COLUMNS)
         return hw_fail(HW_ERROR_USAGE, "a preview is from 1 to %d columns wide", MAX_PREVIEW_COLUMNS);
@@ -64,13 +64,6 @@ static void view_value(call *self, hw_value value, hw_view *view) {
     runtime->ops->values->view(runtime, value, view);
 }
 
-static void append_utf8(sqlite3_str *text, uint32_t character) {
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    sqlite3_str_appendchar(text, 1, (char)((more ? 0xff80U >> more : 0) | character >> 6 * more));
-    while (more--)
-        sqlite3_str_appendchar(text, 1, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
-
 /* False unless the list ends, and all of it is evaluated characters. */
 static bool spell(call *self, hw_view *view, sqlite3_str *text) {
     /* A cycle comes back to the cell that was marked at the last power of two. */
@@ -84,7 +77,8 @@ static bool spell(call *self, hw_view *view, sqlite3_str *text) {
         view_value(self, view->parts.at[0].value, view);
         if (view->form != HW_FORM_CHARACTER)
             return false;
-        append_utf8(text, view->character);
+        char encoded[HW_LONGEST_UTF8];
+        sqlite3_str_append(text, encoded, (int)hw_encode_utf8(view->character, encoded));
         view_value(self, tail, view);
     }
     return view->form == HW_FORM_NIL;
@@ -92,7 +86,7 @@ static bool spell(call *self, hw_view *view, sqlite3_str *text) {
 
 static hw_error *contents(call *self) {
     hw_target *target = self->sql->target;
-    HW_TRY(need_values(target->runtime));
+    HW_TRY(need_values(target));
     hw_view view = {0};
     hw_error *error = NULL;
     view_value(self, hw_value_of_object(target, self->address), &view);

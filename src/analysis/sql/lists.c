@@ -14,7 +14,7 @@ typedef struct cursor {
 typedef bool key_reader(const hw_sql *sql, size_t row, int column, uint64_t *key);
 
 /* `indexes` has one for each look-up. The first serves for all rows. */
-static hw_error *start_list(hw_rows *rows, const hw_search *search, size_t count, key_reader *read_key,
+static hw_error *start_list(hw_rows *rows, const hw_sql_search *search, size_t count, key_reader *read_key,
                             hw_pairs *indexes) {
     cursor *self = (cursor *)rows;
     const hw_lookup *lookups = rows->table->lookups, *lookup = search->lookup ? search->lookup : lookups;
@@ -52,7 +52,7 @@ static bool type_key(const hw_sql *sql, size_t row, int column, uint64_t *key) {
     return true;
 }
 
-static hw_error *start_types(hw_rows *rows, const hw_search *search) {
+static hw_error *start_types(hw_rows *rows, const hw_sql_search *search) {
     hw_sql *sql = rows->sql;
     HW_TRY(hw_target_traced(sql->target));
     return start_list(rows, search, sql->types.count, type_key, sql->type_indexes);
@@ -111,7 +111,7 @@ static bool root_key(const hw_sql *sql, size_t row, int column, uint64_t *key) {
            hw_bit(marks->marked, hw_heap_place(marks->heap, root->address));
 }
 
-static hw_error *start_roots(hw_rows *rows, const hw_search *search) {
+static hw_error *start_roots(hw_rows *rows, const hw_sql_search *search) {
     hw_sql *sql = rows->sql;
     HW_TRY(hw_target_traced(sql->target));
     return start_list(rows, search, sql->target->marks.roots.count, root_key, sql->root_indexes);
@@ -148,12 +148,9 @@ const hw_table hw_roots_table = {
 enum { THREAD_ID, LABEL, STATE, ADDRESS, OS_THREAD, STACK_BYTES, RETAINED, WAITS_FOR, HOLDER };
 
 hw_error *hw_sql_need_crowd(hw_sql *sql) {
-    const hw_runtime *runtime = sql->target->runtime;
     if (sql->has_crowd)
         return NULL;
-    if (!runtime->ops->stacks)
-        return hw_fail(HW_ERROR_UNSUPPORTED, "the stacks of a %s program cannot be read",
-                       runtime->ops->title);
+    HW_TRY(hw_target_has_stacks(sql->target));
     hw_crowd_release(&sql->crowd);
     HW_TRY(hw_crowd_open(sql->target, &sql->crowd));
     HW_TRY(hw_crowd_find_locks(&sql->crowd));
@@ -167,7 +164,7 @@ static bool thread_key(const hw_sql *sql, size_t row, int column, uint64_t *key)
     return column == THREAD_ID || thread->address;
 }
 
-static hw_error *start_threads(hw_rows *rows, const hw_search *search) {
+static hw_error *start_threads(hw_rows *rows, const hw_sql_search *search) {
     hw_sql *sql = rows->sql;
     HW_TRY(hw_sql_need_crowd(sql));
     return start_list(rows, search, sql->crowd.threads.count, thread_key, sql->thread_indexes);

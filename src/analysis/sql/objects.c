@@ -48,7 +48,7 @@ static const char *text_of(hw_target *target, uint32_t type, int column) {
     return column == NAME ? hw_target_names(target, type)->name : hw_brief_names(target, type).kind;
 }
 
-static bool fits(const hw_search *search, const char *text) {
+static bool fits(const hw_sql_search *search, const char *text) {
     const char *key = (const char *)sqlite3_value_text(search->key);
     if (!key || !text)
         return false;
@@ -65,7 +65,7 @@ static int compare_types(const void *a, const void *b) {
 }
 
 /* `selected` may be NULL. */
-static hw_error *choose_types(cursor *self, const hw_search *search, const bool *selected) {
+static hw_error *choose_types(cursor *self, const hw_sql_search *search, const bool *selected) {
     hw_target *target = self->rows.sql->target;
     bool is_sorted = search->order == NAME || search->order == KIND;
     HW_EACH(each, &self->rows.sql->types) {
@@ -81,7 +81,7 @@ static hw_error *choose_types(cursor *self, const hw_search *search, const bool 
     return NULL;
 }
 
-static hw_error *choose_matches(cursor *self, const hw_search *search) {
+static hw_error *choose_matches(cursor *self, const hw_sql_search *search) {
     hw_sql *sql = self->rows.sql;
     HW_SCOPED(hw_selection_release) hw_selection selection = {0};
     char address[24];
@@ -100,7 +100,7 @@ static hw_error *choose_matches(cursor *self, const hw_search *search) {
     return choose_types(self, search, selection.types);
 }
 
-static hw_error *start(hw_rows *rows, const hw_search *search) {
+static hw_error *start(hw_rows *rows, const hw_sql_search *search) {
     cursor *self = (cursor *)rows;
     hw_sql *sql = rows->sql;
     HW_TRY(hw_target_traced(sql->target));
@@ -284,7 +284,7 @@ static hw_error *column(hw_rows *rows, int index, sqlite3_context *out) {
     return NULL;
 }
 
-static bool can_order(const hw_search *search) {
+static bool can_order(const hw_sql_search *search) {
     int by = search->lookup ? search->lookup->column : ADDRESS;
     if (by == WHAT || by == DOMINATOR)
         return false;

@@ -288,15 +288,6 @@ static hw_error *collect(collector *self) {
     return status == SQLITE_DONE ? NULL : failure(self->sql);
 }
 
-static void confess_broken_stack(hw_about *about, hw_arena *arena) {
-    const char **notes = HW_NEW(arena, const char *, about->note_count + 1);
-    for (size_t i = 0; notes && i <= about->note_count; i++)
-        notes[i] = i < about->note_count ? about->notes[i] : "Some stacks could not be read to the bottom.";
-    about->notes = notes;
-    about->note_count++;
-    about->complete = false;
-}
-
 hw_error *hw_ask_query(hw_sql *sql, const hw_sql_query *query, hw_sql_rows **out) {
     if (sql->query)
         return hw_fail(HW_ERROR_USAGE, "another statement is running");
@@ -318,6 +309,6 @@ hw_error *hw_ask_query(hw_sql *sql, const hw_sql_query *query, hw_sql_rows **out
     self.answer.row_count = self.rows.count;
     hw_describe_target(sql->target, &self.arena, &self.answer.about);
     if (sql->has_broken_stack)
-        confess_broken_stack(&self.answer.about, &self.arena);
+        hw_answer_lacks(&self.answer.about, "Some stacks could not be read to the bottom.", &self.arena);
     return hw_finish_answer(&self.arena, &self.answer, sizeof self.answer, (void *)out);
 }

@@ -97,8 +97,8 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info) {
     const hw_table *table = self->table;
     const hw_target *target = self->sql->target;
     double rows = LEAST_ROWS + (target ? (double)target->marks.total.objects * table->rows_per_object : 0);
-    hw_search search = {.order = info->nOrderBy == 1 && !info->aOrderBy->desc ? info->aOrderBy->iColumn
-                                                                              : HW_NO_COLUMN};
+    hw_sql_search search = {.order = info->nOrderBy == 1 && !info->aOrderBy->desc ? info->aOrderBy->iColumn
+                                                                                  : HW_NO_COLUMN};
     for (const hw_lookup *lookup = table->lookups; lookup->operation && !search.lookup; lookup++) {
         bool is_awaited = false;
         int constraint = find_constraint(info, lookup, &is_awaited);
@@ -154,7 +154,7 @@ static int start_search(sqlite3_vtab_cursor *cursor, int chosen, const char *unu
                         sqlite3_value **keys) {
     (void)unused;
     hw_rows *rows = (hw_rows *)cursor;
-    hw_search search = {.order = (chosen >> ORDER_SHIFT) - 1};
+    hw_sql_search search = {.order = (chosen >> ORDER_SHIFT) - 1};
     if (count) {
         search.lookup = &rows->table->lookups[(uint8_t)chosen - 1];
         search.key = *keys;

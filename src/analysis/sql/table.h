@@ -80,11 +80,11 @@ typedef struct hw_lookup {
     bool is_argument; /* the column has no meaning but this */
 } hw_lookup;
 
-typedef struct hw_search {
+typedef struct hw_sql_search {
     const hw_lookup *lookup; /* NULL for all rows */
     sqlite3_value *key;
     int order; /* the column that must ascend, or HW_NO_COLUMN */
-} hw_search;
+} hw_sql_search;
 
 /* The first member of each table's cursor, which starts zeroed. */
 typedef struct hw_rows {
@@ -107,10 +107,10 @@ typedef struct hw_table {
     double rows_per_object;                /* an estimate */
     hw_lookup lookups[HW_MAX_LOOKUPS + 1]; /* the best first */
     /* Optional: whether this search, which has no key yet, can give its rows in its order. */
-    bool (*can_order)(const hw_search *search);
+    bool (*can_order)(const hw_sql_search *search);
 
     /* Goes to before the first row. A cursor may be started many times. */
-    hw_error *(*start)(hw_rows *rows, const hw_search *search);
+    hw_error *(*start)(hw_rows *rows, const hw_sql_search *search);
     hw_error *(*next)(hw_rows *rows);
     hw_error *(*column)(hw_rows *rows, int column, sqlite3_context *out);
     uint64_t (*row_id)(hw_rows *rows); /* fails through hw_sql_status */

@@ -49,12 +49,11 @@ static hw_error *list_referents(const search *self, hw_reader *reader, uint64_t 
     hw_lens lens = hw_lens_of(heap);
     if (!hw_read_object(reader, place))
         return NULL;
-    HW_EACH(span, &reader->scan.spans) {
-        for (uint64_t i = 0; i < span->count; i++) {
-            uint64_t next = hw_lens_place(&lens, heap->direct, hw_load64(span->at + i * sizeof next));
-            if (next < lens.places && hw_bit(self->passable, next))
-                HW_TRY(HW_APPEND(referents, next));
-        }
+    hw_pointer_cursor each = hw_pointers_of(reader);
+    for (uint64_t pointer; hw_next_pointer(&each, &pointer);) {
+        uint64_t next = hw_lens_place(&lens, heap->direct, pointer);
+        if (next < lens.places && hw_bit(self->passable, next))
+            HW_TRY(HW_APPEND(referents, next));
     }
     return NULL;
 }

@@ -109,8 +109,8 @@ static hw_error *write_file(hw_target *target, const hw_export_query *query, con
 hw_error *hw_export(hw_target *target, const hw_export_query *query, hw_exported **out) {
     const format *chosen = FORMATS;
     HW_TRY(choose_format(query, &chosen));
-    if (query->with_values && !target->runtime->needs.values)
-        return hw_fail(HW_ERROR_USAGE, "the target was not opened with its values");
+    if (query->with_values)
+        HW_TRY(hw_target_has_values(target));
     HW_SCOPED(release_destination) destination to = {.sink.fd = -1};
     HW_TRY(write_file(target, query, chosen, &to));
 

@@ -4,6 +4,7 @@
 
 #include "analysis/groups.h"
 #include "analysis/procedures.h"
+#include "analysis/source_span.h"
 #include "report/pprof.h"
 
 typedef struct converter {
@@ -19,14 +20,12 @@ static void release_converter(converter *self) {
     hw_arena_release(&self->arena);
 }
 
-/* A source is FILE:LINE:COLUMNS or FILE:(LINE,COLUMN)-(LINE,COLUMN). */
 static hw_error *number_name(converter *self, const char *name, const char *source, uint32_t *number) {
     hw_frame_names names = {.name = name};
-    const char *colon = source ? strchr(source, ':') : NULL;
-    if (colon) {
-        names.file = hw_arena_format(&self->arena, "%.*s", (int)(colon - source), source);
-        names.line = (uint32_t)strtoul(colon + 1 + (colon[1] == '('), NULL, 10);
-    }
+    hw_source_span span = source ? hw_parse_span(source) : (hw_source_span){0};
+    if (span.file_length)
+        names.file = hw_arena_format(&self->arena, "%.*s", (int)span.file_length, source);
+    names.line = (uint32_t)span.first_line;
     uint64_t wide;
     HW_TRY(hw_number_name(&self->names, &names, &wide));
     *number = (uint32_t)wide;

@@ -7,14 +7,12 @@
 #include "base/cleanup.h"
 #include "base/memory_stream.h"
 #include "heapwright.h"
+#include "report/embed.h"
+#include "report/json.h"
 #include "report/text.h"
 
-#define EMBED(name, file)                                                                                    \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" HW_PAGE_FOLDER "/" file                            \
-            "\"\n.byte 0\n.popsection");                                                                     \
-    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
-EMBED(hw_page_style, "style.css");
-EMBED(hw_page_script, "script.js");
+HW_EMBED(hw_page_style, HW_PAGE_FOLDER "/style.css");
+HW_EMBED(hw_page_script, HW_PAGE_FOLDER "/script.js");
 
 /* Trusted types forbid the script to turn any text into markup. */
 static const char HEAD[] =
@@ -62,14 +60,6 @@ static size_t embedded_length(const text *json) {
     return length;
 }
 
-static void put_embedded(const char *bytes, const char *special, FILE *stream) {
-    for (size_t plain; *bytes; bytes += plain + !!bytes[plain]) {
-        fwrite(bytes, 1, plain = strcspn(bytes, special), stream);
-        if (bytes[plain])
-            fprintf(stream, "\\u%04x", bytes[plain]);
-    }
-}
-
 /* Takes `error`, or if there is none, asks. What the target cannot say is an answer too. */
 static hw_error *render(hw_explorer *self, const hw_question *question, hw_error *error, text *json) {
     free(HW_TAKE(json->bytes));
@@ -97,9 +87,9 @@ static hw_error *put_section(hw_explorer *self, section each, FILE *stream) {
             question->limit ? NULL : hw_fail(HW_ERROR_UNSUPPORTED, "this is too large for a report"), &json));
     }
     fprintf(stream, ",\n[\"%s\",\"", question->name);
-    put_embedded(question->what ? question->what : "", "<\"\\", stream);
+    hw_json_put_escaped(stream, question->what, "<\"\\");
     fputs("\",", stream);
-    put_embedded(json.bytes, "<", stream);
+    hw_json_put_escaped(stream, json.bytes, "<");
     fputc(']', stream);
     return NULL;
 }

@@ -82,18 +82,15 @@ static hw_error *digest_value(const hw_inquiry *inquiry, uint32_t head, hw_u64s 
         }
         if (purpose == HW_SLICE)
             note_slice(inquiry, address, type, &sum);
-        HW_EACH(span, &inquiry->reader->scan.spans) {
-            for (uint64_t i = 0; i < span->count; i++) {
-                uint64_t pointer = hw_load64(span->at + i * sizeof(uint64_t)),
-                         next = hw_heap_place(marks->heap, pointer);
-                bool is_in_heap = hw_is_live(marks, next),
-                     is_own = is_in_heap && !hw_bit(marks->shared, next);
-                sum.shares |= is_in_heap && !is_own;
-                if (is_own)
-                    HW_TRY(HW_APPEND(pending, next));
-                else
-                    mix(&sum.hash, hw_heap_canonical(marks->heap, pointer));
-            }
+        hw_pointer_cursor each = hw_pointers_of(inquiry->reader);
+        for (uint64_t pointer; hw_next_pointer(&each, &pointer);) {
+            uint64_t next = hw_heap_place(marks->heap, pointer);
+            bool is_live = hw_is_live(marks, next), is_own = is_live && !hw_bit(marks->shared, next);
+            sum.shares |= is_live && !is_own;
+            if (is_own)
+                HW_TRY(HW_APPEND(pending, next));
+            else
+                mix(&sum.hash, hw_heap_canonical(marks->heap, pointer));
         }
     }
     *value = sum;

@@ -1,4 +1,4 @@
-#include "report/records.h"
+#include "report/stackmap_records.h"
 
 #include "base/digits.h"
 

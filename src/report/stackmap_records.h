@@ -1,7 +1,7 @@
 /* Writes the records of a stack map's functions. There may be millions, so they go through a buffer of
  * their own, not through printf or the JSON generator. They hold no text from the file. */
-#ifndef HW_REPORT_RECORDS_H
-#define HW_REPORT_RECORDS_H
+#ifndef HW_REPORT_STACKMAP_RECORDS_H
+#define HW_REPORT_STACKMAP_RECORDS_H
 
 #include "heapwright/stackmap.h"
 
