@@ -1,6 +1,6 @@
 /* Rows at all levels are taken largest first. A row is divided by the next key only once it has been taken,
  * so that nothing is named in vain. */
-#include "analysis/questions.h"
+#include "analysis/census.h"
 
 #include "analysis/naming.h"
 #include "analysis/tally.h"

@@ -1,7 +1,8 @@
 #include "heapwright/check.h"
 
 #include "analysis/leaks/leaks.h"
-#include "analysis/questions.h"
+#include "analysis/retained.h"
+#include "analysis/why.h"
 
 enum { ROWS_PER_PATH = 4 };
 

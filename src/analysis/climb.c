@@ -3,7 +3,7 @@
  * a kind, so a shortcut lies within one folded step, and hides none of its members. */
 #include "analysis/climb.h"
 
-#include "analysis/questions.h"
+#include "analysis/path.h"
 
 enum { STRIDE = 4096, WINDOW = 16 };
 

@@ -1,7 +1,7 @@
 /* Indexes over the reachable objects, for any number of questions about single ones.
  *
  * An object is its number in the dominator tree: numbers are dense, and in the order of addresses. Nothing
- * here may be read while that tree is grouped, as it is during hw_ask_retained. */
+ * here may be read while that tree is grouped, as it is during hw_ask_overview. */
 #ifndef HW_ANALYSIS_OBJECTS_H
 #define HW_ANALYSIS_OBJECTS_H
 

@@ -1,6 +1,6 @@
-#include "analysis/questions.h"
-
+#include "analysis/census.h"
 #include "analysis/leaks/leaks.h"
+#include "analysis/retained.h"
 
 enum {
     NEGLIGIBLE_PART = 100, /* of the heap: smaller holders are noise on a first screen */

@@ -1,8 +1,8 @@
 /* An object's neighbours, a page at a time. No list is kept sorted: a queue picks a page's worth. */
 #include "analysis/objects.h"
 
+#include "analysis/answer.h"
 #include "analysis/preview.h"
-#include "analysis/questions.h"
 #include "base/queue.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Turns groups into rows, largest first. Sibling groups of one name become one row, unless they are large
  * enough to matter by themselves. */
-#include "analysis/questions.h"
+#include "analysis/retained.h"
 
 #include "analysis/naming.h"
 #include "analysis/preview.h"

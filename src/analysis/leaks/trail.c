@@ -3,7 +3,7 @@
 #include "analysis/leaks/trail.h"
 
 #include "analysis/leaks/search.h"
-#include "analysis/questions.h"
+#include "analysis/path.h"
 
 enum { SEARCH_LIMIT = 20000, CONTEXTS = 2, LONG_HOLDER = 50 };
 
