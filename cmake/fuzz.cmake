@@ -13,4 +13,4 @@ target_sources(fuzzer PRIVATE ${FUZZ_SOURCES})
 pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent)
 target_link_libraries(fuzzer PRIVATE library PkgConfig::LIBEVENT)
 target_link_options(fuzzer PRIVATE
-  LINKER:--wrap=open,--wrap=mmap,--wrap=munmap,--wrap=send,--wrap=recv,--wrap=hw_extents_checksum)
+  LINKER:--wrap=open,--wrap=realloc,--wrap=mmap,--wrap=munmap,--wrap=send,--wrap=recv,--wrap=hw_extents_checksum)

@@ -66,6 +66,7 @@ typedef struct hw_module {
     struct Elf *elf, *debug_elf;
     hw_blob saved_file, saved_debug_file; /* in a snapshot */
     struct Dwarf_CFI_s *cfi;
+    bool has_damaged_cfi;
     bool out_of_memory; /* so a look-up in its files may have missed something */
 } hw_module;
 

@@ -10,10 +10,16 @@ typedef struct hw_debug_unit {
     const char *linkage_name;
 } hw_debug_unit;
 
+typedef struct hw_unit_range {
+    uint64_t start, end, offset;
+} hw_unit_range;
+
 typedef struct hw_module_lookups {
     bool has_read_symbols, has_sought_debug_file, has_opened_dwarf;
     hw_symbol_table symbols;
     struct Dwarf *dwarf;
+    bool has_indexed_unlisted;
+    HW_ARRAY(hw_unit_range) unlisted; /* of the units that .debug_aranges leaves out; sorted */
     HW_ARRAY(hw_debug_unit) units;
     hw_map unit_indexes; /* by offset */
     const char *complaint;

@@ -83,6 +83,52 @@ static const hw_debug_unit *unit_of(hw_module_lookups *lookups, Dwarf_Die *top) 
     return &lookups->units.at[index];
 }
 
+static int compare_starts(const void *a, const void *b) { return hw_compare(hw_load64(a), hw_load64(b)); }
+
+/* LLVM leaves its units out of .debug_aranges. Those that are in it are passed over, since with split
+ * sections GHC's own bounds for a unit take in the code of others. */
+static hw_error *index_unlisted(hw_module_lookups *lookups, Dwarf_Aranges *ranges) {
+    HW_SCOPED_MAP hw_map listed = {0};
+    Dwarf_Off offset;
+    for (size_t i = 0; !dwarf_getarangeinfo(dwarf_onearange(ranges, i), NULL, NULL, &offset); i++)
+        HW_TRY(hw_map_put(&listed, offset, 0));
+    Dwarf_Off next;
+    size_t header_size;
+    for (offset = 0; !dwarf_nextcu(lookups->dwarf, offset, &next, &header_size, NULL, NULL, NULL);
+         offset = next) {
+        Dwarf_Die top;
+        Dwarf_Addr base, start, end;
+        if (hw_map_get(&listed, offset + header_size, NULL) ||
+            !dwarf_offdie(lookups->dwarf, offset + header_size, &top))
+            continue;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(&top, at, &base, &start, &end)) > 0;)
+            if (start >= LOWEST_CODE)
+                HW_TRY(HW_APPEND(&lookups->unlisted, (hw_unit_range){start, end, offset + header_size}));
+    }
+    if (lookups->unlisted.count)
+        qsort(lookups->unlisted.at, lookups->unlisted.count, sizeof(hw_unit_range), compare_starts);
+    return NULL;
+}
+
+static bool find_unit(hw_module *module, hw_module_lookups *lookups, uint64_t address, Dwarf_Die *top) {
+    Dwarf_Aranges *ranges;
+    Dwarf_Addr start;
+    Dwarf_Off offset;
+    if (dwarf_getaranges(lookups->dwarf, &ranges, NULL))
+        return false;
+    if (!dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), &start, NULL, &offset) &&
+        start >= LOWEST_CODE)
+        return dwarf_offdie(lookups->dwarf, offset, top);
+    if (!lookups->has_indexed_unlisted && index_unlisted(lookups, ranges)) {
+        module->out_of_memory = true;
+        return false;
+    }
+    lookups->has_indexed_unlisted = true;
+    size_t after = HW_COUNT_BELOW(&lookups->unlisted, address + 1);
+    return after && address < lookups->unlisted.at[after - 1].end &&
+           dwarf_offdie(lookups->dwarf, lookups->unlisted.at[after - 1].offset, top);
+}
+
 /* As the compiler was given it. */
 static const char *relative_path(Dwarf_Die *top, const char *file) {
     const char *folder = string_of(top, DW_AT_comp_dir);
@@ -110,13 +156,8 @@ static bool find_source(hw_image *image, hw_module *module, uint64_t address, hw
     if (!dwarf)
         return false;
     address -= module->bias;
-    Dwarf_Aranges *ranges;
-    Dwarf_Addr start;
-    Dwarf_Off offset;
     Dwarf_Die top, procedure;
-    if (dwarf_getaranges(dwarf, &ranges, NULL) ||
-        dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), &start, NULL, &offset) ||
-        start < LOWEST_CODE || !dwarf_offdie(dwarf, offset, &top))
+    if (!find_unit(module, lookups, address, &top))
         return false;
     const hw_debug_unit *unit = unit_of(lookups, &top);
     module->out_of_memory |= !unit;

@@ -30,6 +30,7 @@ static void release_lookups(hw_module_lookups *lookups) {
     dwarf_end(lookups->dwarf);
     HW_EACH(unit, &lookups->units) { free(unit->procedures.at); }
     free(lookups->units.at);
+    free(lookups->unlisted.at);
     hw_map_clear(&lookups->unit_indexes);
 }
 

@@ -4,18 +4,23 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <malloc.h>
 
-enum { MAX_CACHED = 1 << 16 };
+enum { MAX_CACHED = 1 << 16, MAX_RULES_BYTES = 1 << 13 };
 
 static Dwarf_Frame *rules_at(const hw_image *image, uint64_t pc) {
     hw_module *module = hw_module_at(image, pc);
-    if (!module || !hw_module_elf(module))
+    if (!module || module->has_damaged_cfi || !hw_module_elf(module))
         return NULL;
     errno = 0;
     module->cfi = module->cfi ? module->cfi : dwarf_getcfi_elf(module->elf);
     Dwarf_Frame *rules = NULL;
     bool found = module->cfi && !dwarf_cfi_addrframe(module->cfi, pc - module->bias, &rules);
     hw_module_note_shortage(module);
+    /* libdw makes room for whatever register a table names, up to 2 GB each time. */
+    module->has_damaged_cfi = found && malloc_usable_size(rules) > MAX_RULES_BYTES;
+    if (module->has_damaged_cfi)
+        free(HW_TAKE(rules));
     return found ? rules : NULL;
 }
 

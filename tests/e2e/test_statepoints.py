@@ -80,6 +80,25 @@ class Live(Parked):
         self.assertRegex(text, r"park\b.*\s*.*unknown")
         self.assertNotIn("0x200", product.run("threads", target.pid, "--json").stdout)
 
+    def test_lines_of_a_unit_that_the_address_table_leaves_out(self):
+        """LLVM writes no .debug_aranges."""
+        whole = program(link=["-g"])
+        with tempfile.TemporaryDirectory() as folder:
+            output_of("objcopy", "--remove-section=.debug_aranges", whole, Path(folder, "bare"))
+            lines = [{frame["name"]: frame["line"] for frame in stack(self.park(path)[0].pid)
+                      if str(frame.get("file")).endswith("Collector.c")}
+                     for path in (whole, Path(folder, "bare"))]
+        self.assertIn("park", lines[0])
+        self.assertEqual(lines[1], lines[0])
+
+    def test_unwind_table_with_an_absurd_register(self):
+        """libdw would make room for that many at each frame, so the table is given up."""
+        park = "%rest = call i64 @park()"
+        absurd = f'call void asm sideeffect ".cfi_undefined 1000000", ""() "gc-leaf-function"\n  {park}'
+        target, _ = self.park(program(edit=lambda ir: ir.replace(park, absurd)), "still")
+        names = [frame["name"] for frame in stack(target.pid, status=[product.INCOMPLETE])]
+        self.assertEqual(names[1:3], ["park", "realigned"])
+
     def test_details_name_the_record(self):
         target, _ = self.park(program())
         offsets = {function["name"]: [record["offset"] for record in function["records"]]

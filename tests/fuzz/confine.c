@@ -21,6 +21,17 @@ FUZZ_WRAP(int, open, const char *path, int flags, ...) {
     return -1;
 }
 
+/* A damaged unwind table makes libdw ask for gigabytes, which cannot be prevented. That is refused, so that
+ * the search goes on, but an array of ours that grows so far is a failure. */
+enum { MOST_BYTES = 1 << 28 };
+const char *__asan_default_options(void);
+const char *__asan_default_options(void) { return "max_allocation_size_mb=256:allocator_may_return_null=1"; }
+
+FUZZ_WRAP(void *, realloc, void *memory, size_t size) {
+    FUZZ_REQUIRE(size < MOST_BYTES);
+    return __real_realloc(memory, size);
+}
+
 static int refuse_file(const char *path, int flags, int mode) {
     (void)flags, (void)mode;
     FUZZ_REQUIRE(strstr(path, "/etilqs_") || !strcmp(path, "/dev/urandom")); /* SQLite's own */
