@@ -1,7 +1,5 @@
 #include "runtime/ghc/footprint.h"
 
-#include "runtime/ghc/info.h"
-
 enum {
     MAX_CODE_BEHIND = 65536,
     MAX_PLAUSIBLE_FIELDS = 1024,
@@ -23,19 +21,19 @@ static hw_error *add_closure_of(const ghc_runtime *ghc, uint64_t info, hw_u64s *
 }
 
 /* Goes back to the nearest function's or thunk's table, past those of its continuations. */
-static hw_error *find_entry(const ghc_runtime *ghc, uint64_t pc, uint64_t *entry, hw_u64s *statics) {
+static hw_error *find_entry(const ghc_runtime *ghc, uint64_t pc, ghc_info *entry, hw_u64s *statics) {
     const hw_segment *code = hw_ghc_code_segment(ghc, pc);
-    *entry = code ? hw_max(code->start, pc - hw_min(pc, MAX_CODE_BEHIND)) : pc;
-    for (uint64_t at = hw_round_down(pc, GHC_WORD); at > *entry; at -= GHC_WORD) {
+    *entry = (ghc_info){.address = code ? hw_max(code->start, pc - hw_min(pc, MAX_CODE_BEHIND)) : pc};
+    for (uint64_t at = hw_round_down(pc, GHC_WORD); at > entry->address; at -= GHC_WORD) {
         ghc_info info;
         if (!ghc_info_at(ghc, &code, at, &info))
             continue;
-        bool is_entry = ghc_is_function(info.type) || ghc_is_thunk(info.type);
+        bool is_entry = ghc_is_function(info.type) || ghc_is_thunk(info.type) || info.type == GHC_AP_STACK;
         if (is_entry || ghc_is_frame(info.type))
             HW_TRY(HW_APPEND(statics, ghc_srt(&info)));
         if (is_entry && hw_max(ghc_pointer_words(&info), ghc_other_words(&info)) < MAX_PLAUSIBLE_FIELDS &&
             (!info.srt || ghc_type_of(ghc, ghc_srt(&info)))) {
-            *entry = at;
+            *entry = info;
             return info.type == GHC_FUN_STATIC && ghc_pointer_words(&info) ? add_closure_of(ghc, at, statics)
                                                                            : NULL;
         }
@@ -68,13 +66,12 @@ void hw_ghc_note_stores(const uint8_t *code, const uint8_t *end, ghc_footprint *
 }
 
 hw_error *hw_ghc_read_footprint(const ghc_runtime *ghc, uint64_t pc, ghc_footprint *footprint,
-                                hw_u64s *statics) {
-    uint64_t entry;
-    HW_TRY(find_entry(ghc, pc, &entry, statics));
-    const uint8_t *code = hw_image_at(ghc->base.image, entry, pc - entry);
+                                ghc_info *entry, hw_u64s *statics) {
+    HW_TRY(find_entry(ghc, pc, entry, statics));
+    const uint8_t *code = hw_image_at(ghc->base.image, entry->address, pc - entry->address);
     if (ghc_is_aarch64(ghc))
         *footprint = (ghc_footprint){AARCH64_REACH, AARCH64_REACH, AARCH64_REACH};
     else if (code)
-        hw_ghc_note_stores(code, code + (pc - entry), footprint);
+        hw_ghc_note_stores(code, code + (pc - entry->address), footprint);
     return NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef HW_RUNTIME_GHC_FOOTPRINT_H
 #define HW_RUNTIME_GHC_FOOTPRINT_H
 
-#include "runtime/ghc/ghc.h"
+#include "runtime/ghc/info.h"
 
 /* In bytes. */
 typedef struct ghc_footprint {
@@ -15,8 +15,8 @@ typedef struct ghc_footprint {
 void hw_ghc_note_stores(const uint8_t *code, const uint8_t *end, ghc_footprint *footprint);
 
 /* Widens `footprint` to what the code that leads to `pc` stores, and appends the static closures that it
- * refers to. */
+ * refers to. `entry` is the table of its function or thunk, and has no type if none was found. */
 hw_error *hw_ghc_read_footprint(const ghc_runtime *ghc, uint64_t pc, ghc_footprint *footprint,
-                                hw_u64s *statics);
+                                ghc_info *entry, hw_u64s *statics);
 
 #endif

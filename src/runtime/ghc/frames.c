@@ -2,8 +2,6 @@
 
 #include "runtime/ghc/threads.h"
 
-#define UNDERFLOW_BYTES (2 * GHC_WORD)
-
 HW_INLINE bool decode_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at,
                             const uint8_t *end, ghc_frame *frame) {
     uint64_t available = (uint64_t)(end - at) / GHC_WORD;
@@ -134,9 +132,9 @@ uint64_t hw_ghc_stack_bytes(const ghc_runtime *ghc, const hw_segment **recent, u
     uint64_t bytes = 0, link = ghc_field(ghc, thread, GHC_TSO_STACK);
     for (ghc_chunk chunk; bytes <= most && hw_ghc_chunk(ghc, ghc_follow(ghc, link), &chunk);) {
         bytes += chunk.slots.end - chunk.slots.start;
-        if (chunk.slots.end - chunk.slots.start < UNDERFLOW_BYTES)
+        if (chunk.slots.end - chunk.slots.start < GHC_UNDERFLOW_BYTES)
             break;
-        const uint8_t *last = ghc_at(ghc, chunk.slots.end - UNDERFLOW_BYTES, UNDERFLOW_BYTES);
+        const uint8_t *last = ghc_at(ghc, chunk.slots.end - GHC_UNDERFLOW_BYTES, GHC_UNDERFLOW_BYTES);
         link = last ? hw_load64(last + GHC_WORD) : 0;
         ghc_info info;
         if (!hw_range_has(ghc->heap, link) || !ghc_info_at(ghc, recent, hw_load64(last), &info) ||
@@ -228,7 +226,7 @@ static bool begins_with_frames(ghc_stack *stack) {
         if (!decode_remotely(stack, at))
             return false;
         at += stack->frame.words * GHC_WORD;
-        if (stack->frame.info.type == GHC_STOP_FRAME || stack->frame.info.type == GHC_UNDERFLOW_FRAME)
+        if (ghc_ends_chunk(&stack->frame))
             return (uint64_t)(at - stack->at) == stack->rest.end - stack->rest.start;
     }
     return true;
@@ -253,7 +251,7 @@ bool hw_ghc_stack_next(ghc_stack *stack) {
                 return false;
             move_to(stack, stack->rest);
         } else if (frame->info.type == GHC_UNDERFLOW_FRAME) {
-            if (stack->rest.end - stack->rest.start != UNDERFLOW_BYTES)
+            if (stack->rest.end - stack->rest.start != GHC_UNDERFLOW_BYTES)
                 return false;
             enter_chunk(stack, ghc_last_slot(frame), 0);
         } else {

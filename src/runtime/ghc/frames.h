@@ -4,6 +4,8 @@
 
 #include "runtime/ghc/info.h"
 
+#define GHC_UNDERFLOW_BYTES (2 * GHC_WORD)
+
 typedef struct ghc_frame {
     ghc_info info;
     const uint8_t *at;
@@ -16,6 +18,10 @@ typedef struct ghc_frame {
 /* Decodes the frame at `at`, which must end by `end`. */
 bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8_t *at, const uint8_t *end,
                   ghc_frame *frame);
+
+static inline bool ghc_ends_chunk(const ghc_frame *frame) {
+    return frame->info.type == GHC_STOP_FRAME || frame->info.type == GHC_UNDERFLOW_FRAME;
+}
 
 /* An underflow frame's next chunk, or a catch frame's handler. */
 static inline uint64_t ghc_last_slot(const ghc_frame *frame) {

@@ -5,6 +5,8 @@
 #include "base/bits.h"
 #include "runtime/ghc/blocks.h"
 #include "runtime/ghc/closures.h"
+#include "runtime/ghc/guesses.h"
+#include "runtime/ghc/tasks.h"
 #include "runtime/ghc/threads.h"
 
 /* No two threads or weak pointers start this close together. */
@@ -17,10 +19,13 @@ typedef struct lister {
 
 static hw_error *add_root(ghc_runtime *ghc, hw_root root) { return HW_APPEND(&ghc->base.roots, root); }
 
+static uint64_t granule_of(const ghc_runtime *ghc, uint64_t closure) {
+    return (closure - ghc->heap.start) / LISTED_GRANULE;
+}
+
 static bool is_unlisted(lister *lists, uint64_t closure) {
-    hw_range heap = lists->ghc->heap;
-    return hw_range_has(heap, closure) &&
-           hw_bit_claim(lists->listed, (closure - heap.start) / LISTED_GRANULE);
+    return hw_range_has(lists->ghc->heap, closure) &&
+           hw_bit_claim(lists->listed, granule_of(lists->ghc, closure));
 }
 
 hw_error *hw_ghc_add_thread(ghc_runtime *ghc, uint64_t thread) {
@@ -77,6 +82,50 @@ static hw_error *add_weak_pointers(lister *lists, uint64_t first) {
         else if (type != GHC_CONSTR) /* which a finalized one is */
             break;
     }
+    return NULL;
+}
+
+/* A collection makes a second copy of a thread before it forwards the first. */
+static bool is_copy_of_root(const ghc_runtime *ghc, uint64_t thread, uint64_t stack) {
+    HW_EACH(root, &ghc->base.roots) {
+        if (root->kind == HW_ROOT_THREAD &&
+            (root->detail == hw_ghc_thread_id(ghc, thread) ||
+             ghc_follow(ghc, ghc_field(ghc, root->address, GHC_TSO_STACK)) == stack))
+            return true;
+    }
+    return false;
+}
+
+static hw_error *add_list_in_hand(lister *lists, uint64_t word) {
+    const ghc_runtime *ghc = lists->ghc;
+    uint64_t closure = ghc_follow(ghc, word);
+    if (!hw_range_has(ghc->heap, closure) || hw_bit(lists->listed, granule_of(ghc, closure)))
+        return NULL;
+    ghc_closure_type type = ghc_type_of(ghc, closure);
+    if (type == GHC_WEAK && ghc->collecting)
+        return add_weak_pointers(lists, closure);
+    if (type != GHC_TSO || hw_ghc_is_finished(ghc, closure) || !hw_ghc_awaits_object(ghc, closure))
+        return NULL;
+    uint64_t stack = ghc_follow(ghc, ghc_field(ghc, closure, GHC_TSO_STACK));
+    return ghc_type_of(ghc, stack) == GHC_STACK && !is_copy_of_root(ghc, closure, stack)
+               ? add_threads(lists, closure)
+               : NULL;
+}
+
+/* The collector keeps the threads that it finds deadlocked in a local variable until its very end, and has
+ * each thread and weak pointer in hand between two lists. A stale word does no harm, since only a finished
+ * thread is ever dropped. */
+static hw_error *add_lists_in_hand(lister *lists, uint64_t capability) {
+    const ghc_runtime *ghc = lists->ghc;
+    const hw_os_thread *scheduler;
+    HW_TRY(hw_ghc_scheduler_of(ghc, capability, NULL, &scheduler));
+    if (!scheduler)
+        return NULL;
+    HW_SCOPED_ARRAY ghc_guesses held = {.ghc = lists->ghc};
+    hw_range stack = hw_ghc_native_stack(ghc, scheduler);
+    HW_TRY(hw_ghc_guess_registers(&held, &scheduler->registers));
+    HW_TRY(hw_ghc_guess_words(&held, stack.start, stack.end));
+    HW_EACH(word, &held.words) { HW_TRY(add_list_in_hand(lists, *word)); }
     return NULL;
 }
 
@@ -183,5 +232,6 @@ hw_error *hw_ghc_list_roots(ghc_runtime *ghc) {
         if (may_be_nonmoving && hw_mapping_at(ghc->base.image, data->start)->writable)
             HW_TRY(add_nonmoving_lists(&lists, data));
     }
+    HW_EACH(capability, &ghc->capabilities) { HW_TRY(add_lists_in_hand(&lists, *capability)); }
     return add_stable_pointers(ghc);
 }

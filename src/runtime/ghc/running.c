@@ -9,48 +9,33 @@
 #include "runtime/ghc/blocks.h"
 #include "runtime/ghc/footprint.h"
 #include "runtime/ghc/frames.h"
-#include "runtime/ghc/stacks.h"
+#include "runtime/ghc/guesses.h"
+#include "runtime/ghc/tasks.h"
 #include "runtime/ghc/threads.h"
+#include "runtime/native.h"
 
 #include <inttypes.h>
 
-enum {
-    CALLEE_WORDS = 64, /* what C code that Haskell called may have taken out of its arguments */
-    MAX_NATIVE_FRAMES = 512,
-};
+enum { MAX_NATIVE_FRAMES = 512 };
 
 /* Enough for the runtime's own routines, and for code that is reached by a jump backwards. */
 static const ghc_footprint LEAST_FOOTPRINT = {16 * GHC_WORD, 16 * GHC_WORD, 24 * GHC_WORD};
 
 typedef struct recovery {
-    hw_u64s guesses;
+    ghc_guesses guesses;
     ghc_runtime *ghc;
-    uint64_t capability, thread, stack;
+    uint64_t thread, stack;
     ghc_chunk chunk;
     hw_range sp; /* the lowest and the highest that it may be */
-    uint64_t hp; /* 0 if unknown */
     ghc_footprint footprint;
 } recovery;
-
-static hw_error *guess_words(recovery *state, uint64_t from, uint64_t to) {
-    for (; from < to; from += GHC_WORD)
-        HW_TRY(HW_APPEND(&state->guesses, ghc_word(state->ghc, from)));
-    return NULL;
-}
-
-static hw_error *guess_registers(recovery *state, const hw_registers *registers) {
-    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++)
-        if (number != HW_PC && hw_register_known(registers, number))
-            HW_TRY(HW_APPEND(&state->guesses, registers->value[number]));
-    return NULL;
-}
 
 /* Goes out through any C code. Haskell code has no unwind tables, so the walk ends there. */
 static bool unwind_to_haskell(const recovery *state, hw_registers *registers) {
     hw_registers frame = *registers;
     bool found = false;
     for (int depth = 0; depth < MAX_NATIVE_FRAMES; depth++) {
-        if (hw_ghc_runs_on(state->ghc, &frame, state->capability)) {
+        if (hw_ghc_runs_on(state->ghc, &frame, state->guesses.capability)) {
             *registers = frame;
             found = true;
         } else if (found) {
@@ -72,6 +57,22 @@ static hw_error *report_unread_registers(const recovery *state) {
                                  hw_ghc_thread_id(state->ghc, state->thread)));
 }
 
+/* Code that blackholes its thunk on entry reads the payload afterwards, when the header no longer covers it.
+ */
+static hw_error *guess_payload(recovery *state, const ghc_info *entry) {
+    const ghc_runtime *ghc = state->ghc;
+    for (size_t i = state->guesses.words.count; i--;) {
+        uint64_t thunk = state->guesses.words.at[i], payload = thunk + ghc->extra_header + GHC_THUNK_PAYLOAD;
+        if (ghc_type_of(ghc, thunk) != GHC_BLACKHOLE || ghc_field(ghc, thunk, GHC_PAYLOAD) != state->thread)
+            continue;
+        /* Saved frames come behind their length and a function. */
+        uint64_t words = entry->type == GHC_AP_STACK ? 2 + ghc_word(ghc, payload) : ghc_pointer_words(entry);
+        if (words <= (state->chunk.slots.end - state->chunk.slots.start) / GHC_WORD)
+            HW_TRY(hw_ghc_guess_words(&state->guesses, payload, payload + words * GHC_WORD));
+    }
+    return NULL;
+}
+
 static hw_error *guess_machine_state(recovery *state, const hw_registers *innermost,
                                      const hw_registers *haskell) {
     const ghc_runtime *ghc = state->ghc;
@@ -79,15 +80,21 @@ static hw_error *guess_machine_state(recovery *state, const hw_registers *innerm
     uint64_t hp = hw_register_known(haskell, ghc->pinned.hp) ? haskell->value[ghc->pinned.hp] : 0;
     if (~haskell->known & hw_cpu_of(ghc->base.image)->callee_saved)
         HW_TRY(report_unread_registers(state));
-    HW_TRY(guess_registers(state, haskell));
-    HW_TRY(guess_registers(state, innermost));
-    HW_TRY(hw_ghc_read_footprint(ghc, haskell->value[HW_PC], &state->footprint, &state->guesses));
-    HW_TRY(guess_words(state, spills, spills + state->footprint.spills));
-    HW_TRY(guess_words(state, native_sp, hw_min(spills, native_sp + CALLEE_WORDS * GHC_WORD)));
+    HW_TRY(hw_ghc_guess_registers(&state->guesses, haskell));
+    HW_TRY(hw_ghc_guess_registers(&state->guesses, innermost));
+    ghc_info entry;
+    HW_TRY(
+        hw_ghc_read_footprint(ghc, haskell->value[HW_PC], &state->footprint, &entry, &state->guesses.words));
+    if (hw_ghc_closure_types[entry.type].role == HW_ROLE_THUNK)
+        HW_TRY(guess_payload(state, &entry));
+    HW_TRY(hw_ghc_guess_words(&state->guesses, spills, spills + state->footprint.spills));
+    HW_TRY(hw_ghc_guess_words(&state->guesses, native_sp, hw_min(spills, native_sp + GHC_CALLEE_BYTES)));
+    if (native_sp != spills)
+        HW_TRY(hw_ghc_guess_pushed_words(&state->guesses));
     if (!hw_range_has(ghc->heap, hp))
         return NULL;
-    return guess_words(state, hw_max(hw_round_down(hp, GHC_BLOCK), hp - state->footprint.below_hp),
-                       hp + GHC_WORD);
+    return hw_ghc_guess_words(
+        &state->guesses, hw_max(hw_round_down(hp, GHC_BLOCK), hp - state->footprint.below_hp), hp + GHC_WORD);
 }
 
 static bool consider_sp(recovery *state, uint64_t word) {
@@ -105,7 +112,7 @@ static hw_error *search_os_thread(recovery *state, const hw_os_thread *thread) {
         involved |= hw_register_known(&thread->registers, number) &&
                     consider_sp(state, thread->registers.value[number]);
     hw_range stack = hw_ghc_native_stack(state->ghc, thread);
-    uint64_t end = hw_min(stack.end, stack.start + CALLEE_WORDS * GHC_WORD);
+    uint64_t end = hw_min(stack.end, stack.start + GHC_CALLEE_BYTES);
     for (uint64_t at = stack.start; at < stack.end; at += GHC_WORD) {
         if (consider_sp(state, ghc_word(state->ghc, at))) {
             involved = true;
@@ -114,15 +121,15 @@ static hw_error *search_os_thread(recovery *state, const hw_os_thread *thread) {
     }
     if (!involved)
         return NULL;
-    HW_TRY(guess_registers(state, &thread->registers));
-    return guess_words(state, stack.start, end);
+    HW_TRY(hw_ghc_guess_registers(&state->guesses, &thread->registers));
+    return hw_ghc_guess_words(&state->guesses, stack.start, end);
 }
 
 /* The scheduler's native frame names its capability. One that has since given it up does too. */
 static bool may_own_capability(const recovery *state, const hw_os_thread *thread) {
     hw_range stack = hw_ghc_native_stack(state->ghc, thread);
     for (uint64_t at = stack.start; at < stack.end; at += GHC_WORD)
-        if (ghc_word(state->ghc, at) - state->capability <= GHC_CAP_REGISTERS)
+        if (ghc_word(state->ghc, at) - state->guesses.capability <= GHC_CAP_REGISTERS)
             return true;
     return false;
 }
@@ -149,6 +156,21 @@ static hw_error *recover_by_search(recovery *state, const hw_os_thread *threads,
     return report_unread_registers(state);
 }
 
+/* Once a primitive has had the runtime pop a stack chunk, its own stack pointer is in the chunk that is gone,
+ * along with any values that it is returning. */
+static hw_error *guess_if_between_chunks(recovery *state, const hw_os_thread *owner) {
+    const ghc_runtime *ghc = state->ghc;
+    hw_registers haskell = owner->registers;
+    for (int depth = 0; depth < MAX_NATIVE_FRAMES && hw_unwind_step(ghc->base.image, &haskell, !depth);)
+        depth++;
+    if (owner->left_asleep || !hw_ghc_has_registers_of(ghc, &haskell, state->guesses.capability))
+        return NULL;
+    uint64_t sp = haskell.value[ghc->pinned.sp];
+    if (hw_range_has(ghc->heap, sp))
+        HW_TRY(hw_ghc_guess_words(&state->guesses, sp, sp + GHC_CALLEE_BYTES));
+    return guess_machine_state(state, &owner->registers, &haskell);
+}
+
 /* Registers cannot tell who runs a capability: a thread keeps Haskell's while it makes a safe call, and
  * passes them to any that it starts. Without threads, the runtime names no owner, and the main thread is only
  * likely. */
@@ -156,14 +178,17 @@ static hw_error *find_machine_state(recovery *state) {
     const ghc_runtime *ghc = state->ghc;
     const hw_image *image = ghc->base.image;
     int id;
-    HW_TRY(hw_ghc_capability_owner(ghc, state->capability, NULL, &id));
+    HW_TRY(hw_ghc_capability_owner(ghc, state->guesses.capability, NULL, &id));
     const hw_os_thread *owner = hw_os_thread_of(image, id);
     hw_registers haskell = owner ? owner->registers : (hw_registers){0};
-    if (!owner || !unwind_to_haskell(state, &haskell))
+    if (!owner || !unwind_to_haskell(state, &haskell)) {
+        if (owner)
+            HW_TRY(guess_if_between_chunks(state, owner));
         return owner && ghc->threaded ? recover_by_search(state, owner, 1)
                                       : recover_by_search(state, image->threads.at, image->threads.count);
+    }
     state->sp = (hw_range){haskell.value[ghc->pinned.sp], haskell.value[ghc->pinned.sp]};
-    state->hp = hw_register_known(&haskell, ghc->pinned.hp) ? haskell.value[ghc->pinned.hp] : 0;
+    state->guesses.hp = hw_register_known(&haskell, ghc->pinned.hp) ? haskell.value[ghc->pinned.hp] : 0;
     return guess_machine_state(state, &owner->registers, &haskell);
 }
 
@@ -175,7 +200,7 @@ static bool parses_from(const recovery *state, uint64_t sp, ghc_frame *first) {
     if (!hw_ghc_frame(state->ghc, &code, at, end, first))
         return false;
     ghc_frame frame = *first;
-    while (frame.info.type != GHC_STOP_FRAME && frame.info.type != GHC_UNDERFLOW_FRAME)
+    while (!ghc_ends_chunk(&frame))
         if (!hw_ghc_frame(state->ghc, &code, frame.at + frame.words * GHC_WORD, end, &frame))
             return false;
     return frame.at + frame.words * GHC_WORD == end;
@@ -191,7 +216,8 @@ static hw_error *split_stack(recovery *state) {
     for (top = hw_max(top, slots.start); top < slots.end && !parses_from(state, top, &frame);)
         top += GHC_WORD;
     ghc_running running = {state->stack, top, top};
-    if (top < slots.end && frame.info.type >= GHC_RET_BCO && frame.info.type <= GHC_RET_FUN)
+    /* Even a handler's frame may be only the header of one that has been popped. */
+    if (top < slots.end && !ghc_ends_chunk(&frame))
         running.trusted += frame.words * GHC_WORD;
     if (top >= slots.end) {
         ghc->base.transient = true;
@@ -208,33 +234,14 @@ static hw_error *split_stack(recovery *state) {
             HW_TRY(
                 HW_APPEND(&ghc->base.roots, (hw_root){.address = ghc_srt(&info), .holder = state->thread}));
         else
-            HW_TRY(HW_APPEND(&state->guesses, is_frame ? ghc_srt(&info) : word));
+            HW_TRY(HW_APPEND(&state->guesses.words, is_frame ? ghc_srt(&info) : word));
     }
     return HW_APPEND(&ghc->running, running);
 }
 
-static bool may_be_live(const recovery *state, const hw_ranges *unused_nursery, uint64_t closure) {
-    const ghc_runtime *ghc = state->ghc;
-    if (!ghc_type_of(ghc, closure))
-        return false;
-    if (!hw_range_has(ghc->heap, closure))
-        return true;
-    uint64_t descriptor = ghc_descriptor(closure);
-    /* Compaction leaves stale copies behind a block's end. A nursery's end is not kept up to date. */
-    uint64_t end = ghc_word(ghc, descriptor + GHC_BD_FREE);
-    bool is_old = (ghc_block_flags(ghc, closure) & ~(GHC_BF_SWEPT | GHC_BF_FRAGMENTED)) == GHC_BF_EVACUATED;
-    bool beyond_end = is_old && end > hw_round_down(closure, GHC_BLOCK) && closure >= end;
-    /* A failed heap check takes the heap pointer into the next block, and it is stale on the way into
-     * Haskell. */
-    bool beyond_hp = descriptor == ghc_word(ghc, state->capability + GHC_CAP_CURRENT_NURSERY) &&
-                     descriptor == ghc_descriptor(state->hp) && closure > state->hp && closure >= end;
-    /* The later blocks of a non-moving segment or a compact region keep the end that they had when free. */
-    bool is_free = end == UINT64_MAX && !ghc_word(ghc, descriptor + GHC_BD_GENERATION);
-    return !is_free && !beyond_hp && !beyond_end && !hw_ranges_have(unused_nursery, closure);
-}
-
-static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_ranges *unused_nursery) {
-    HW_SCOPED_ARRAY recovery state = {.ghc = ghc, .capability = capability, .footprint = LEAST_FOOTPRINT};
+static hw_error *recover_thread(ghc_runtime *ghc, uint64_t capability, const hw_ranges *unused_nursery) {
+    HW_SCOPED_ARRAY recovery state = {
+        .guesses = {.ghc = ghc, .capability = capability}, .ghc = ghc, .footprint = LEAST_FOOTPRINT};
     state.thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
     state.stack = ghc_field(ghc, state.thread, GHC_TSO_STACK);
     /* Otherwise the tracer will meet the same fault, and report it. */
@@ -242,22 +249,35 @@ static hw_error *recover(ghc_runtime *ghc, uint64_t capability, const hw_ranges 
         return NULL;
     HW_TRY(find_machine_state(&state));
     HW_TRY(split_stack(&state));
-    HW_EACH(guess, &state.guesses) {
-        if (may_be_live(&state, unused_nursery, *guess & ~GHC_TAG_MASK))
-            HW_TRY(HW_APPEND(&ghc->base.roots,
-                             (hw_root){.address = *guess, .holder = state.thread, .strength = HW_GUESS}));
-    }
-    return NULL;
+    return hw_ghc_add_guesses(&state.guesses, unused_nursery, (hw_root){.holder = state.thread});
+}
+
+/* The scheduler too builds closures, and moves frames from one chunk to another. */
+static hw_error *recover_scheduler(ghc_runtime *ghc, uint64_t number, const hw_os_thread *scheduler,
+                                   const hw_ranges *unused_nursery) {
+    HW_SCOPED_ARRAY ghc_guesses guesses = {.ghc = ghc, .capability = ghc->capabilities.at[number]};
+    guesses.hp = ghc_word(ghc, ghc_word(ghc, guesses.capability + GHC_CAP_CURRENT_NURSERY) + GHC_BD_FREE);
+    hw_range stack = hw_ghc_native_stack(ghc, scheduler);
+    HW_TRY(hw_ghc_guess_registers(&guesses, &scheduler->registers));
+    HW_TRY(hw_ghc_guess_words(&guesses, stack.start, hw_min(stack.end, stack.start + GHC_CALLEE_BYTES)));
+    HW_TRY(hw_ghc_guess_pushed_words(&guesses));
+    return hw_ghc_add_guesses(&guesses, unused_nursery, (hw_root){.detail = number, .kind = HW_ROOT_MESSAGE});
 }
 
 hw_error *hw_ghc_recover_running(ghc_runtime *ghc) {
     HW_SCOPED_ARRAY hw_ranges unused_nursery = {0};
-    HW_EACH(capability, &ghc->capabilities) {
-        if (!hw_ghc_is_in_haskell(ghc, *capability))
+    bool knows_nursery = false;
+    for (uint64_t number = 0; number < ghc->capabilities.count && !ghc->collecting; number++) {
+        uint64_t capability = ghc->capabilities.at[number];
+        const hw_os_thread *scheduler;
+        HW_TRY(hw_ghc_scheduler_of(ghc, capability, NULL, &scheduler));
+        if (scheduler ? scheduler->system_call >= 0 : !hw_ghc_is_in_haskell(ghc, capability))
             continue;
-        if (!ghc->running.count)
+        if (!knows_nursery)
             HW_TRY(hw_ghc_unused_nursery(ghc, &unused_nursery));
-        HW_TRY(recover(ghc, *capability, &unused_nursery));
+        knows_nursery = true;
+        HW_TRY(scheduler ? recover_scheduler(ghc, number, scheduler, &unused_nursery)
+                         : recover_thread(ghc, capability, &unused_nursery));
     }
     return NULL;
 }

@@ -12,8 +12,8 @@ hw_error *hw_ghc_plan_threads(ghc_runtime *ghc, hw_plan *plan) {
     if (is_running && ghc->base.needs.stacks && !ghc->was_watched)
         HW_TRY(hw_ghc_watch_for_stalls(ghc));
     HW_EACH(capability, &ghc->capabilities) {
-        int owner;
-        HW_TRY(hw_ghc_capability_owner(ghc, *capability, plan, &owner));
+        const hw_os_thread *scheduler;
+        HW_TRY(hw_ghc_scheduler_of(ghc, *capability, plan, &scheduler));
     }
     if (!ghc->base.needs.stacks)
         return NULL;

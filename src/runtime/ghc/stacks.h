@@ -3,6 +3,7 @@
 #define HW_RUNTIME_GHC_STACKS_H
 
 #include "runtime/ghc/frames.h"
+#include "runtime/ghc/tasks.h"
 #include "runtime/native.h"
 #include "runtime/sample.h"
 #include "runtime/wait.h"
@@ -28,19 +29,6 @@ hw_error *hw_ghc_walk_stack(ghc_stack *stack, uint64_t primitive, hw_walk *walk)
 
 hw_error *hw_ghc_list_threads(hw_runtime *runtime, hw_arena *arena, hw_thread_list *threads);
 void hw_ghc_prefetch_threads(const hw_runtime *runtime, const hw_thread *threads, size_t count);
-
-/* tasks.c: works on a running process too. OS threads go by their ids, and 0 is none. While a threaded
- * process runs, those are the ids within its own pid namespace. */
-
-typedef struct ghc_foreign_call {
-    uint64_t thread;
-    int os_thread;
-} ghc_foreign_call;
-typedef HW_ARRAY(ghc_foreign_call) ghc_foreign_calls;
-
-/* Each adds what it reads to `plan`, unless that is NULL. */
-hw_error *hw_ghc_capability_owner(const ghc_runtime *ghc, uint64_t capability, hw_plan *plan, int *os_thread);
-hw_error *hw_ghc_foreign_calls(const ghc_runtime *ghc, hw_plan *plan, ghc_foreign_calls *calls);
 
 /* waits.c */
 

@@ -1,9 +1,12 @@
-/* Which OS thread runs a capability or a foreign call. The runtime calls its record of one a task. */
-#include "runtime/ghc/stacks.h"
+#include "runtime/ghc/tasks.h"
+
+#include "runtime/ghc/threads.h"
+#include "runtime/native.h"
 
 enum {
     CAP_RUNNING_TASK = 952,
     CAP_SUSPENDED_CALLS = 1000,
+    UNTHREADED_TASK_CALL = 8,
     MAX_CALLS = 1 << 16,
     MAX_THREAD_ID = 1 << 22,
 };
@@ -69,6 +72,18 @@ static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *pl
 hw_error *hw_ghc_capability_owner(const ghc_runtime *ghc, uint64_t capability, hw_plan *plan,
                                   int *os_thread) {
     return os_thread_of(ghc, ghc_word(ghc, capability + CAP_RUNNING_TASK), plan, os_thread);
+}
+
+/* Without threads, a task keeps the capability during a safe call. That call is then its innermost one. */
+hw_error *hw_ghc_scheduler_of(const ghc_runtime *ghc, uint64_t capability, hw_plan *plan,
+                              const hw_os_thread **scheduler) {
+    int owner;
+    HW_TRY(hw_ghc_capability_owner(ghc, capability, plan, &owner));
+    uint64_t call = ghc->threaded ? 0 : ghc_word(ghc, capability + CAP_SUSPENDED_CALLS);
+    uint64_t innermost = ghc_word(ghc, capability + CAP_RUNNING_TASK) + UNTHREADED_TASK_CALL;
+    bool is_elsewhere = hw_ghc_is_in_haskell(ghc, capability) || (call && ghc_word(ghc, innermost) == call);
+    *scheduler = is_elsewhere ? NULL : hw_os_thread_of(ghc->base.image, owner);
+    return call ? consult(ghc, plan, innermost, GHC_WORD) : NULL;
 }
 
 hw_error *hw_ghc_foreign_calls(const ghc_runtime *ghc, hw_plan *plan, ghc_foreign_calls *calls) {

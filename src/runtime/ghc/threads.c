@@ -71,10 +71,13 @@ bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability) {
     return (uint8_t)ghc_word(ghc, capability + GHC_CAP_IN_HASKELL);
 }
 
+bool hw_ghc_has_registers_of(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability) {
+    return hw_register_known(registers, ghc->pinned.base) && hw_register_known(registers, ghc->pinned.sp) &&
+           registers->value[ghc->pinned.base] == capability + GHC_CAP_REGISTERS;
+}
+
 bool hw_ghc_runs_on(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability) {
-    if (!hw_register_known(registers, ghc->pinned.base) || !hw_register_known(registers, ghc->pinned.sp) ||
-        registers->value[ghc->pinned.base] != capability + GHC_CAP_REGISTERS ||
-        !hw_ghc_is_in_haskell(ghc, capability))
+    if (!hw_ghc_has_registers_of(ghc, registers, capability) || !hw_ghc_is_in_haskell(ghc, capability))
         return false;
     uint64_t thread = ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD);
     uint64_t fields = ghc_word(ghc, thread + ghc->extra_header + GHC_TSO_STACK) + ghc->extra_header;

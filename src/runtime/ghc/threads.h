@@ -41,6 +41,9 @@ hw_error *hw_ghc_find_labels(ghc_runtime *ghc, hw_plan *plan);
 
 bool hw_ghc_is_in_haskell(const ghc_runtime *ghc, uint64_t capability);
 
+/* Whether these are, or once were, the registers of Haskell code on this capability. */
+bool hw_ghc_has_registers_of(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability);
+
 /* Whether these registers hold the machine state of the capability's current thread. */
 bool hw_ghc_runs_on(const ghc_runtime *ghc, const hw_registers *registers, uint64_t capability);
 

@@ -122,7 +122,8 @@ const char *hw_ghc_name_root(hw_runtime *runtime, const hw_root *root, hw_arena 
     case HW_ROOT_HANDLE:
         return hw_arena_format(arena, "stable pointer %" PRIu64, root->detail);
     case HW_ROOT_MESSAGE:
-        return hw_arena_format(arena, "message to capability %" PRIu64, root->detail);
+        return hw_arena_format(arena, "%s capability %" PRIu64,
+                               root->strength == HW_GUESS ? "scheduler of" : "message to", root->detail);
     case HW_ROOT_SPARK:
         return hw_arena_format(arena, "spark on capability %" PRIu64, root->detail);
     default:
