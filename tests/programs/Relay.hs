@@ -1,4 +1,4 @@
-{-# LANGUAGE BangPatterns, MagicHash, UnboxedTuples #-}
+{-# LANGUAGE BangPatterns, CPP, MagicHash, TupleSections, UnboxedTuples #-}
 {-# OPTIONS_GHC -fno-cse -fno-full-laziness #-}
 
 -- | @Relay ROUTE...@ starts a thread for each route, which sends the only reference to a marker through
@@ -17,9 +17,9 @@ import GHC.IO (IO (..))
 import Support
 import System.Environment (getArgs)
 import System.IO.Unsafe (unsafeInterleaveIO)
-import System.Mem (performMajorGC)
+import System.Mem (performMajorGC, performMinorGC)
 import System.Mem.StableName (makeStableName)
-import System.Mem.Weak (finalize, mkWeak)
+import System.Mem.Weak (deRefWeak, finalize, mkWeak)
 
 foreign import ccall safe "abs" safeCall :: CInt -> IO CInt
 foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
@@ -37,7 +37,7 @@ instance Exception Parcel
 type Route = Marker -> IO Marker
 
 opaque :: a -> IO a
-opaque = evaluate
+opaque = evaluate . lazy
 {-# NOINLINE opaque #-}
 
 -- | Takes a route under so many frames.
@@ -73,7 +73,8 @@ thrownAt fork wait marker = do
 frozen :: Route
 frozen marker = do
   box <- newMVar marker
-  thunk <- unsafeInterleaveIO (takeMVar box >>= under 300 (\it -> myThreadId >>= (`throwTo` Parcel End) >> pure it))
+  let interrupt it = myThreadId >>= (`throwTo` Parcel End) >> pure it
+  thunk <- unsafeInterleaveIO (takeMVar box >>= under 300 interrupt)
   _ <- caught (opaque thunk)
   opaque thunk
 
@@ -112,11 +113,45 @@ contended marker = do
   thunk `par` yield
   opaque thunk
 
+-- | The key is opaque, so that it is not unboxed.
+weakly :: Route
+weakly marker = do
+  key <- newIORef () >>= opaque
+  weak <- mkWeak key marker Nothing
+  performMinorGC
+  Just back <- deRefWeak weak
+  back <$ use key
+
+deadlocked :: Route
+deadlocked marker =
+  (forkIO performMajorGC >> newEmptyMVar >>= takeMVar) `catch` \BlockedIndefinitelyOnMVar -> pure marker
+
 swapped :: Route
 swapped marker = do
   cell <- newIORef marker
-  replicateM_ 2 (atomicModifyIORef' cell (\it -> (it, ())))
+  replicateM_ 2 (atomicModifyIORef' cell (,()))
   readIORef cell
+
+-- | Leaves the marker in the middle of an array that is dead once it has been copied.
+copied :: Int -> Route
+copied size@(I# count) marker = IO $ \s -> case newArray# count End s of
+  (# s1, old #) -> case cloneMutableArray# old 0# count (writeArray# old middle marker s1) of
+    (# s2, new #) -> readArray# new middle s2
+  where
+    !(I# middle) = size `div` 2
+{-# NOINLINE copied #-}
+
+-- | Captures the frames that hold the marker, and puts them back.
+continued :: Route
+#if __GLASGOW_HASKELL__ >= 906
+continued marker = IO $ \s -> case newPromptTag# s of
+  (# s1, tag #) ->
+    let capture = IO (control0# tag (\resume -> resume (\s2 -> (# s2, () #))))
+        IO body = under 200 (\it -> capture >> opaque it) marker
+     in prompt# tag body s1
+#else
+continued = opaque
+#endif
 
 routes :: [(String, Route)]
 routes =
@@ -135,10 +170,14 @@ routes =
     ("safe-call", \it -> safeCall 1 >> opaque it),
     ("callback", via calledBack),
     ("try-put", woken),
-    ("deadlock", \it -> handle (\BlockedIndefinitelyOnMVar -> pure it) (forkIO performMajorGC >> newEmptyMVar >>= takeMVar)),
+    ("deadlock", deadlocked),
     ("finalize", via (\back -> newIORef () >>= \key -> mkWeak key () (Just back) >>= finalize >> use key)),
+    ("weak", weakly),
     ("stable", newStablePtr >=> \it -> deRefStablePtr it <* freeStablePtr it >>= \m -> m <$ makeStableName m),
     ("compact", compacted),
+    ("copy", copied 200),
+    ("copy-large", copied 3000),
+    ("continue", continued),
     ("contend", contended),
     ("swap", swapped)
   ]
