@@ -32,8 +32,8 @@ static void compare_release(const ghc_release *release) {
     SAME(release->thread.id_width, WIDTH(StgTSO, id));
     IN(release->thread.bound, StgTSO, bound);
     IN(release->thread.block_info + GHC_WORD, StgTSO, id);
-    IN(release->thread.bound + GHC_WORD, StgTSO, cap);
-    IN(release->thread.bound + 2 * GHC_WORD, StgTSO, trec);
+    IN(ghc_tso_capability(release), StgTSO, cap);
+    IN(ghc_tso_transaction(release), StgTSO, trec);
     IN(release->thread.exceptions + GHC_WORD, StgTSO, bq);
     IN(release->thread.exceptions + 3 * GHC_WORD, StgTSO, tot_stack_size);
     IN(release->thread.exceptions, StgTSO, blocked_exceptions);
@@ -85,7 +85,6 @@ static void compare_info_tables(void) {
     SAME(-GHC_INFO_ARGUMENT_BITMAP - EXTRA_HEADER, FROM_END(StgFunInfoTable, f.b));
     SAME(GHC_ARG_GEN, ARG_GEN);
     SAME(GHC_ARG_GEN_BIG, ARG_GEN_BIG);
-    SAME(GHC_ARG_BCO, ARG_BCO);
 }
 
 static void compare_storage(void) {
@@ -95,6 +94,8 @@ static void compare_storage(void) {
     AT(GHC_BD_FREE, bdescr, free);
     AT(GHC_BD_LINK, bdescr, link);
     AT(GHC_BD_GENERATION, bdescr, gen);
+    AT(GHC_BD_GENERATION_NUMBER, bdescr, gen_no);
+    AT(GHC_BD_NODE, bdescr, node);
     AT(GHC_BD_FLAGS, bdescr, flags);
     AT(GHC_BD_BLOCKS, bdescr, blocks);
     SAME(GHC_BF_LARGE, BF_LARGE);
@@ -128,6 +129,8 @@ static void compare_closures(void) {
     IN(GHC_TSO_GLOBAL_LINK, StgTSO, global_link);
     IN(GHC_TSO_STACK, StgTSO, stackobj);
     IN(GHC_TSO_WHAT_NEXT, StgTSO, what_next);
+    IN(GHC_TSO_FLAGS, StgTSO, flags);
+    IN(GHC_MVAR_VALUE, StgMVar, value);
     IN(GHC_STACK_SP, StgStack, sp);
     IN(GHC_STACK_SLOTS, StgStack, stack);
     IN(GHC_WEAK_KEY, StgWeak, key);

@@ -114,7 +114,7 @@ static bool scan_thread(object *self) {
     if (!set_size(self, release->thread.size, ghc->profiled))
         return false;
     add_pointers(self, GHC_TSO_STACK, 1);
-    add_pointers(self, release->thread.bound + 2 * GHC_WORD, 1);
+    add_pointers(self, ghc_tso_transaction(release), 1);
     add_pointers(self, release->thread.exceptions, 2);
     if (release->thread.label)
         add_pointers(self, release->thread.label, 1);
@@ -132,9 +132,8 @@ static bool scan_thread(object *self) {
     }
 }
 
-/* An entry is a variable, its expected value and its new one; with threads, a count of updates too. */
 static bool scan_transaction_log(object *self) {
-    uint64_t entry_words = 3 + self->ghc->threaded, used = field(self, GHC_TREC_USED);
+    uint64_t entry_words = ghc_entry_words(self->ghc), used = field(self, GHC_TREC_USED);
     if (used > GHC_TREC_CAPACITY || !set_size(self, GHC_TREC_ENTRIES, GHC_TREC_CAPACITY * entry_words))
         return false;
     for (uint64_t entry = 0; entry < used; entry++)

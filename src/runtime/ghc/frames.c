@@ -30,7 +30,16 @@ bool hw_ghc_frame(const ghc_runtime *ghc, const hw_segment **recent, const uint8
     return decode_frame(ghc, recent, at, end, frame);
 }
 
-void hw_ghc_scan_frame(const ghc_frame *frame, hw_scan *scan) {
+uint64_t hw_ghc_slot_of(const ghc_runtime *ghc, const ghc_frame *frame, uint64_t closure) {
+    uint64_t slot = 0;
+    while (slot < frame->bitmap.count &&
+           !(ghc_is_pointer(&frame->bitmap, slot) &&
+             ghc_follow(ghc, hw_load64(frame->slots + slot * GHC_WORD)) == closure))
+        slot++;
+    return slot;
+}
+
+static void scan_frame(const ghc_frame *frame, hw_scan *scan) {
     if (frame->function)
         hw_scan_pointers(scan, frame->function, 1, 0);
     hw_ghc_scan_slots(scan, frame->slots, frame->bitmap.count, &frame->bitmap);
@@ -102,7 +111,7 @@ bool hw_ghc_scan_frames(const ghc_runtime *ghc, const uint8_t *at, const uint8_t
          at += frame.words * GHC_WORD) {
         if (!decode_frame(ghc, &scan->recent, at, end, &frame))
             return false;
-        hw_ghc_scan_frame(&frame, scan);
+        scan_frame(&frame, scan);
     }
     return true;
 }

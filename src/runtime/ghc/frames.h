@@ -28,7 +28,9 @@ static inline uint64_t ghc_last_slot(const ghc_frame *frame) {
     return hw_load64(frame->at + (frame->words - 1) * GHC_WORD);
 }
 
-void hw_ghc_scan_frame(const ghc_frame *frame, hw_scan *scan);
+/* The first slot that points to `closure`; the count of slots if none does. */
+uint64_t hw_ghc_slot_of(const ghc_runtime *ghc, const ghc_frame *frame, uint64_t closure);
+
 bool hw_ghc_scan_frames(const ghc_runtime *ghc, const uint8_t *at, const uint8_t *end, hw_scan *scan);
 
 typedef struct ghc_chunk {

@@ -117,8 +117,10 @@ hw_error *hw_ghc_open_heap(ghc_runtime *ghc);
 /* The same, and lists the static spaces. */
 hw_error *hw_ghc_list_spaces(ghc_runtime *ghc);
 
-/* capture.c */
+/* moment.c */
 hw_moment hw_ghc_moment(hw_runtime *runtime);
+
+/* capture.c */
 hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan);
 /* Whether a mapping holds code or closures that the runtime's own linker or interpreter put there. */
 bool hw_ghc_is_linker_memory(const ghc_runtime *ghc, const hw_mapping *mapping);
@@ -128,10 +130,5 @@ hw_error *hw_ghc_list_roots(ghc_runtime *ghc);
 hw_error *hw_ghc_add_thread(ghc_runtime *ghc, uint64_t thread);
 hw_error *hw_ghc_add_weak_pointer(ghc_runtime *ghc, uint64_t weak);
 hw_error *hw_ghc_recover_running(ghc_runtime *ghc);
-
-/* facts.c */
-bool hw_ghc_may_be_nonmoving(const ghc_runtime *ghc);
-hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts);
-hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
 
 #endif

@@ -9,8 +9,6 @@
 
 #include <sched.h>
 
-enum { MVAR_VALUE = GHC_PAYLOAD + 2 * GHC_WORD };
-
 /* The thread that holds a lock may have lost its CPU. */
 #define PATIENCE_SECONDS 2.0
 
@@ -61,7 +59,8 @@ static bool describe(const hw_runtime *runtime, hw_type *type) {
     if (is_opaque(kind))
         type->shape.pointer_count = 0;
     else if (type->role == HW_ROLE_LOCK) /* without its queue of threads */
-        type->shape = (hw_shape){type->shape.size, (uint32_t)ghc->extra_header + MVAR_VALUE, 1, HW_NO_TAIL};
+        type->shape =
+            (hw_shape){type->shape.size, (uint32_t)ghc->extra_header + GHC_MVAR_VALUE, 1, HW_NO_TAIL};
     else if (kind == GHC_TVAR)
         type->shape = (hw_shape){0};
     return true;

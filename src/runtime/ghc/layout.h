@@ -19,6 +19,8 @@ enum ghc_descriptor_field {
     GHC_BD_FREE = 8,
     GHC_BD_LINK = 16,
     GHC_BD_GENERATION = 32,
+    GHC_BD_GENERATION_NUMBER = 40,
+    GHC_BD_NODE = 44,
     GHC_BD_FLAGS = 46,
     GHC_BD_BLOCKS = 48,
 };
@@ -64,9 +66,11 @@ enum ghc_capability_field {
     GHC_CAP_NURSERY = 904,
     GHC_CAP_CURRENT_NURSERY = 912,
     GHC_CAP_NUMBER = 944,
+    GHC_CAP_RUNNING_TASK = 952,
     GHC_CAP_IN_HASKELL = 960,
     GHC_CAP_DISABLED = 968,
     GHC_CAP_RUN_QUEUE = 976,
+    GHC_CAP_SUSPENDED_CALLS = 1000,
     GHC_CAP_SAVED_MUT_LISTS = 1024,
     GHC_CAP_COMMON_SIZE = 1032,
     GHC_CAP_MAX_SIZE = 1536,
@@ -100,9 +104,11 @@ enum ghc_closure_field {
     GHC_TSO_GLOBAL_LINK = 16,
     GHC_TSO_STACK = 24,
     GHC_TSO_WHAT_NEXT = 32,
+    GHC_TSO_FLAGS = 36,
     GHC_STACK_WORDS = 8,
     GHC_STACK_SP = 16,
     GHC_STACK_SLOTS = 24,
+    GHC_MVAR_VALUE = 24,
     GHC_WEAK_KEY = 16,
     GHC_WEAK_VALUE = 24,
     GHC_WEAK_FINALIZER = 32,
@@ -135,7 +141,7 @@ enum ghc_info_field {
     GHC_INFO_FUNCTION_SRT_OFFSET = 32,
 };
 
-enum ghc_argument_pattern { GHC_ARG_GEN = 0, GHC_ARG_GEN_BIG = 1, GHC_ARG_BCO = 2 };
+enum ghc_argument_pattern { GHC_ARG_GEN = 0, GHC_ARG_GEN_BIG = 1 };
 
 enum ghc_what_next { GHC_THREAD_KILLED = 3, GHC_THREAD_COMPLETE = 4 };
 

@@ -10,15 +10,7 @@ extern const hw_ledger_ops hw_ghc_ledger;
 extern const hw_ledger_ops hw_ghc_blockless_ledger; /* for an image without block descriptors */
 extern const hw_advisor hw_ghc_advisor;
 
-typedef struct ghc_collector {
-    double factor; /* by which the old generation may grow */
-    bool copies;
-} ghc_collector;
-
-/* facts.c: the address of RtsFlags, or 0. */
-uint64_t hw_ghc_find_flags(const ghc_runtime *ghc);
-
-/* The defaults where the flags cannot be found. */
-ghc_collector hw_ghc_collector(const ghc_runtime *ghc);
+/* The reachable heap as the runtime's own statistics would count it. */
+hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures);
 
 #endif

@@ -3,14 +3,15 @@
  */
 #include "runtime/ghc/blocks.h"
 
-enum { CHUNK_BLOCKS = 0, CHUNK_LENGTH = GHC_WORD, CHUNK_SIZE = 2 * GHC_WORD, BD_NODE = 44 };
+enum { CHUNK_BLOCKS = 0, CHUNK_LENGTH = GHC_WORD, CHUNK_SIZE = 2 * GHC_WORD };
 
 typedef struct walker {
     const ghc_runtime *ghc;
     hw_ranges *blocks;
     uint64_t allowance; /* of blocks; it ends a list that is cyclic */
     bool has_nodes;     /* under --numa, chunks are taken out of order */
-                        /* A list is mostly in address order, so its descriptors are read a page at a time. */
+
+    /* A list is mostly in address order, so its descriptors are read a page at a time. */
     uint64_t loaded;
     uint8_t page[GHC_BLOCK];
 } walker;
@@ -40,7 +41,7 @@ static hw_error *add_list(walker *self, uint64_t descriptor, uint64_t *length) {
             blocks->at[blocks->count - 1].end += GHC_BLOCK;
         else
             HW_TRY(HW_APPEND(blocks, (hw_range){block, block + GHC_BLOCK}));
-        self->has_nodes |= hw_load16(fields + BD_NODE);
+        self->has_nodes |= hw_load16(fields + GHC_BD_NODE);
         *length += hw_max(hw_load32(fields + GHC_BD_BLOCKS), 1);
         descriptor = hw_load64(fields + GHC_BD_LINK);
     }

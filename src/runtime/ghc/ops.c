@@ -1,6 +1,7 @@
 #include "runtime/ghc/ghc.h"
 
 #include "runtime/ghc/closures.h"
+#include "runtime/ghc/flags.h"
 #include "runtime/ghc/ledger.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/names/profiling.h"
@@ -22,7 +23,7 @@ static bool has_expected_layouts(const ghc_runtime *ghc) {
         ghc_type_of(ghc, first->address) != GHC_TSO)
         return true;
     HW_EACH(capability, &ghc->capabilities) {
-        if (*capability == ghc_field(ghc, first->address, ghc->release->thread.bound + GHC_WORD))
+        if (*capability == ghc_field(ghc, first->address, ghc_tso_capability(ghc->release)))
             return true;
     }
     return false;

@@ -170,13 +170,12 @@ static void keep_pointers(redactor *self, uint64_t closure, uint64_t from, uint6
 
 /* Field by field, since the padding between them holds whatever was there before. */
 static void keep_thread(redactor *self, uint64_t thread) {
-    enum { FLAGS = GHC_TSO_WHAT_NEXT + 4 };
     const ghc_release *release = self->ghc->release;
     const uint64_t id = release->thread.block_info + GHC_WORD,
                    stack_words = release->thread.exceptions + 3 * GHC_WORD;
     keep_pointers(self, thread, GHC_TSO_LINK, GHC_TSO_WHAT_NEXT);
     keep_fields(self, thread, GHC_TSO_WHAT_NEXT, GHC_TSO_WHAT_NEXT + sizeof(uint16_t));
-    keep_fields(self, thread, FLAGS, FLAGS + sizeof(uint32_t));
+    keep_fields(self, thread, GHC_TSO_FLAGS, GHC_TSO_FLAGS + sizeof(uint32_t));
     keep_fields(self, thread, release->thread.why_blocked,
                 (uint64_t)release->thread.why_blocked + release->thread.why_blocked_width);
     keep_pointers(self, thread, release->thread.block_info, id);

@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "runtime/ghc/blocks.h"
 #include "runtime/ghc/closures.h"
+#include "runtime/ghc/flags.h"
 #include "runtime/ghc/guesses.h"
 #include "runtime/ghc/tasks.h"
 #include "runtime/ghc/threads.h"

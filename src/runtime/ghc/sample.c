@@ -93,7 +93,7 @@ static hw_error *sample_os_thread(hw_runtime *runtime, hw_os_ids ids, const hw_o
 }
 
 static hw_error *sample_thread(const ghc_runtime *ghc, uint64_t address, hw_sample *sample) {
-    uint64_t capability = ghc_peek(ghc, address, ghc->release->thread.bound + GHC_WORD);
+    uint64_t capability = ghc_peek(ghc, address, ghc_tso_capability(ghc->release));
     if (hw_ghc_is_finished(ghc, address) || (ghc_word(ghc, capability + GHC_CAP_CURRENT_THREAD) == address &&
                                              hw_ghc_is_in_haskell(ghc, capability)))
         return NULL;

@@ -37,6 +37,9 @@ void hw_ghc_prefetch_threads(const hw_runtime *runtime, const hw_thread *threads
 void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread);
 
 hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most, hw_waits *waits);
+
+/* locks.c */
+
 hw_error *hw_ghc_locks(hw_runtime *runtime, const hw_thread *thread, hw_u64s *locks);
 
 /* stalls.c */

@@ -67,7 +67,7 @@ static bool is_wanted(const ghc_runtime *ghc, uint64_t capability) {
     HW_SCOPED_ARENA hw_arena labels = {0};
     HW_EACH(root, &ghc->base.roots) {
         if (root->kind != HW_ROOT_THREAD || root->holder || root->address == current ||
-            ghc_field(ghc, root->address, ghc->release->thread.bound + GHC_WORD) != capability)
+            ghc_field(ghc, root->address, ghc_tso_capability(ghc->release)) != capability)
             continue;
         hw_thread thread = {.address = root->address};
         hw_ghc_thread_state(ghc, &thread);

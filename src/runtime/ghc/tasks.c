@@ -4,8 +4,6 @@
 #include "runtime/native.h"
 
 enum {
-    CAP_RUNNING_TASK = 952,
-    CAP_SUSPENDED_CALLS = 1000,
     UNTHREADED_TASK_CALL = 8,
     MAX_CALLS = 1 << 16,
     MAX_THREAD_ID = 1 << 22,
@@ -71,7 +69,7 @@ static hw_error *os_thread_of(const ghc_runtime *ghc, uint64_t task, hw_plan *pl
 
 hw_error *hw_ghc_capability_owner(const ghc_runtime *ghc, uint64_t capability, hw_plan *plan,
                                   int *os_thread) {
-    return os_thread_of(ghc, ghc_word(ghc, capability + CAP_RUNNING_TASK), plan, os_thread);
+    return os_thread_of(ghc, ghc_word(ghc, capability + GHC_CAP_RUNNING_TASK), plan, os_thread);
 }
 
 /* Without threads, a task keeps the capability during a safe call. That call is then its innermost one. */
@@ -79,8 +77,8 @@ hw_error *hw_ghc_scheduler_of(const ghc_runtime *ghc, uint64_t capability, hw_pl
                               const hw_os_thread **scheduler) {
     int owner;
     HW_TRY(hw_ghc_capability_owner(ghc, capability, plan, &owner));
-    uint64_t call = ghc->threaded ? 0 : ghc_word(ghc, capability + CAP_SUSPENDED_CALLS);
-    uint64_t innermost = ghc_word(ghc, capability + CAP_RUNNING_TASK) + UNTHREADED_TASK_CALL;
+    uint64_t call = ghc->threaded ? 0 : ghc_word(ghc, capability + GHC_CAP_SUSPENDED_CALLS);
+    uint64_t innermost = ghc_word(ghc, capability + GHC_CAP_RUNNING_TASK) + UNTHREADED_TASK_CALL;
     bool is_elsewhere = hw_ghc_is_in_haskell(ghc, capability) || (call && ghc_word(ghc, innermost) == call);
     *scheduler = is_elsewhere ? NULL : hw_os_thread_of(ghc->base.image, owner);
     return call ? consult(ghc, plan, innermost, GHC_WORD) : NULL;
@@ -89,7 +87,7 @@ hw_error *hw_ghc_scheduler_of(const ghc_runtime *ghc, uint64_t capability, hw_pl
 hw_error *hw_ghc_foreign_calls(const ghc_runtime *ghc, hw_plan *plan, ghc_foreign_calls *calls) {
     HW_EACH(capability, &ghc->capabilities) {
         uint64_t words[CALL_WORDS];
-        for (uint64_t call = ghc_word(ghc, *capability + CAP_SUSPENDED_CALLS);
+        for (uint64_t call = ghc_word(ghc, *capability + GHC_CAP_SUSPENDED_CALLS);
              call && calls->count < MAX_CALLS && hw_image_read(ghc->base.image, call, words, sizeof words);
              call = words[CALL_NEXT]) {
             ghc_foreign_call found = {.thread = words[CALL_THREAD]};

@@ -31,7 +31,7 @@ const char *hw_ghc_thread_label(const ghc_runtime *ghc, uint64_t thread, hw_aren
     uint64_t start, length = 0;
     char text[GHC_MAX_LABEL];
     if (field) {
-        uint64_t array = ghc_peek_pointer(ghc, ghc_peek(ghc, thread, field));
+        uint64_t array = ghc_pointer_at(ghc, thread, field);
         ghc_info info;
         if (!array || !ghc_info_at(ghc, NULL, ghc_word(ghc, array), &info) || info.type != GHC_ARR_WORDS)
             return NULL;

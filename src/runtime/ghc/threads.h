@@ -17,6 +17,10 @@ static inline uint64_t ghc_peek_pointer(const ghc_runtime *ghc, uint64_t pointer
     return ghc->heap_bytes ? ghc_follow(ghc, pointer) : pointer & ~GHC_TAG_MASK;
 }
 
+static inline uint64_t ghc_pointer_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
+    return ghc_peek_pointer(ghc, ghc_peek(ghc, closure, offset));
+}
+
 hw_error *hw_ghc_find_threads(hw_runtime *runtime, const char *id_or_label, hw_u64s *addresses);
 
 /* The rest work on a running process too. */

@@ -38,6 +38,9 @@ typedef struct ghc_release {
 /* NULL for a release whose series has no row. */
 const ghc_release *hw_ghc_release(unsigned major, unsigned minor, unsigned patch);
 
+static inline uint64_t ghc_tso_capability(const ghc_release *release) { return release->thread.bound + 8U; }
+static inline uint64_t ghc_tso_transaction(const ghc_release *release) { return release->thread.bound + 16U; }
+
 static inline bool ghc_is_since(const ghc_release *release, unsigned major, unsigned minor) {
     return release->major > major || (release->major == major && release->minor >= minor);
 }

@@ -1,5 +1,5 @@
-/* What a thread waits for, and which locks it holds. The runtime records the first for its own primitives.
- * All else shows only in the exception handlers that library code has put on the stack. */
+/* What a thread waits for. The runtime records that for its own primitives. All else shows only in the
+ * exception handlers that library code has put on the stack. */
 #include "runtime/ghc/stacks.h"
 
 #include "runtime/ghc/closures.h"
@@ -20,10 +20,6 @@ enum {
 enum { MESSAGE_THUNK = 24, QUEUE_OWNER = 24, MESSAGE_TARGET = 24, TRANSACTION_LOG = 16 };
 enum { MAX_CAPTURED = 32, MAX_INDIRECTIONS = 16 };
 
-static uint64_t pointer_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset) {
-    return ghc_peek_pointer(ghc, ghc_peek(ghc, closure, offset));
-}
-
 static bool peek_info(const ghc_runtime *ghc, uint64_t closure, ghc_info *info) {
     return ghc->heap_bytes ? ghc_info_of(ghc, NULL, closure, info)
                            : ghc_info_at(ghc, NULL, ghc_word(ghc, closure), info);
@@ -34,7 +30,7 @@ static bool peek_info(const ghc_runtime *ghc, uint64_t closure, ghc_info *info) 
 static uint64_t value_at(const ghc_runtime *ghc, uint64_t closure, uint64_t offset, ghc_info *info) {
     uint64_t selected[MAX_INDIRECTIONS];
     for (int step = 0, pending = 0; step < MAX_INDIRECTIONS; step++) {
-        closure = pointer_at(ghc, closure, offset);
+        closure = ghc_pointer_at(ghc, closure, offset);
         if (!peek_info(ghc, closure, info))
             break;
         if (info->type == GHC_THUNK_SELECTOR) {
@@ -93,7 +89,7 @@ static errand errand_of(const ghc_runtime *ghc, uint64_t thread, uint64_t *handl
  * table and its stripes are arrays that are indexed by the descriptor, and their buckets are chains with it
  * as key. */
 static bool is_registered(const ghc_runtime *ghc, uint64_t table, uint64_t fd, uint64_t mvar) {
-    enum { MVAR_VALUE = 24, ARRAY_ELEMENTS = 24, MAX_STEPS = 128 };
+    enum { ARRAY_ELEMENTS = 24, MAX_STEPS = 128 };
     uint64_t queue[MAX_STEPS] = {table};
     for (size_t next = 0, count = 1; next < count; next++) {
         uint64_t closure = hw_ghc_resolve(ghc, queue[next]), first = GHC_PAYLOAD, pointers = 1;
@@ -106,7 +102,7 @@ static bool is_registered(const ghc_runtime *ghc, uint64_t table, uint64_t fd, u
         if (role == HW_ROLE_ARRAY)
             first = ARRAY_ELEMENTS + fd % hw_max(ghc_field(ghc, closure, GHC_PAYLOAD), 1) * GHC_WORD;
         else if (role == HW_ROLE_LOCK)
-            first = MVAR_VALUE;
+            first = GHC_MVAR_VALUE;
         else if (role != HW_ROLE_CELL)
             pointers =
                 ghc_is_constructor(info.type) || ghc_is_function(info.type) ? ghc_pointer_words(&info) : 0;
@@ -192,15 +188,15 @@ void hw_ghc_thread_state(const ghc_runtime *ghc, hw_thread *thread) {
 }
 
 static hw_error *add_tvars(const ghc_runtime *ghc, uint64_t thread, size_t most, hw_waits *waits) {
-    uint64_t transaction = pointer_at(ghc, thread, ghc->release->thread.bound + 2 * GHC_WORD);
-    uint64_t log = pointer_at(ghc, transaction, TRANSACTION_LOG);
+    uint64_t transaction = ghc_pointer_at(ghc, thread, ghc_tso_transaction(ghc->release));
+    uint64_t log = ghc_pointer_at(ghc, transaction, TRANSACTION_LOG);
     for (uint64_t seen = 0; seen < most && ghc_type_of(ghc, log) == GHC_TREC_CHUNK;
          seen += GHC_TREC_CAPACITY) {
         for (uint64_t i = 0; i < hw_min(ghc_field(ghc, log, GHC_TREC_USED), GHC_TREC_CAPACITY); i++) {
-            uint64_t tvar = pointer_at(ghc, log, GHC_TREC_ENTRIES + i * (3 + ghc->threaded) * GHC_WORD);
+            uint64_t tvar = ghc_pointer_at(ghc, log, GHC_TREC_ENTRIES + i * ghc_entry_words(ghc) * GHC_WORD);
             HW_TRY(HW_APPEND(waits, (hw_wait){"tvar", "TVar", .object = tvar}));
         }
-        log = pointer_at(ghc, log, GHC_TREC_PREVIOUS);
+        log = ghc_pointer_at(ghc, log, GHC_TREC_PREVIOUS);
     }
     return NULL;
 }
@@ -210,18 +206,19 @@ static hw_thread_key key_of(const ghc_runtime *ghc, uint64_t thread) {
 }
 
 static hw_wait thunk_wait(const ghc_runtime *ghc, uint64_t message) {
-    uint64_t thunk = pointer_at(ghc, message, MESSAGE_THUNK), owner = pointer_at(ghc, thunk, GHC_PAYLOAD);
+    uint64_t thunk = ghc_pointer_at(ghc, message, MESSAGE_THUNK),
+             owner = ghc_pointer_at(ghc, thunk, GHC_PAYLOAD);
     if (ghc_type_of(ghc, owner) == GHC_BLOCKING_QUEUE)
-        owner = pointer_at(ghc, owner, QUEUE_OWNER);
+        owner = ghc_pointer_at(ghc, owner, QUEUE_OWNER);
     return (hw_wait){"thunk", "thunk", .object = thunk,
                      .holder = ghc_type_of(ghc, owner) == GHC_TSO ? key_of(ghc, owner) : (hw_thread_key){0}};
 }
 
 /* A blocked thread takes the exception soon, unless it has masked them uninterruptibly. */
 static hw_wait throw_wait(const ghc_runtime *ghc, uint64_t message) {
-    enum { MASKED = 4, INTERRUPTIBLE = 8, FLAGS = 36 };
-    uint64_t target = pointer_at(ghc, message, MESSAGE_TARGET);
-    bool is_deaf = (ghc_field(ghc, target, FLAGS) & (MASKED | INTERRUPTIBLE)) == MASKED;
+    enum { MASKED = 4, INTERRUPTIBLE = 8 };
+    uint64_t target = ghc_pointer_at(ghc, message, MESSAGE_TARGET);
+    bool is_deaf = (ghc_field(ghc, target, GHC_TSO_FLAGS) & (MASKED | INTERRUPTIBLE)) == MASKED;
     return (hw_wait){"thread",
                      "thread",
                      .object = target,
@@ -260,42 +257,4 @@ hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most
     default:
         return NULL;
     }
-}
-
-static bool frame_has(const ghc_runtime *ghc, const ghc_frame *frame, uint64_t closure) {
-    for (uint64_t slot = 0; slot < frame->bitmap.count; slot++)
-        if (ghc_is_pointer(&frame->bitmap, slot) &&
-            ghc_follow(ghc, hw_load64(frame->slots + slot * GHC_WORD)) == closure)
-            return true;
-    return false;
-}
-
-/* The handler of withMVar and its kin holds just the MVar and the value to put back. One that reports a
- * result, as those of async and `finally` do, has no such value. */
-static uint64_t lock_of_handler(const ghc_runtime *ghc, uint64_t handler) {
-    ghc_info info;
-    if (!ghc_info_of(ghc, NULL, handler, &info) || !ghc_is_function(info.type) || info.layout != 2)
-        return 0;
-    uint64_t first = pointer_at(ghc, handler, GHC_PAYLOAD),
-             second = pointer_at(ghc, handler, GHC_PAYLOAD + GHC_WORD);
-    bool is_first = hw_ghc_closure_types[ghc_type_of(ghc, first)].role == HW_ROLE_LOCK;
-    bool is_second = hw_ghc_closure_types[ghc_type_of(ghc, second)].role == HW_ROLE_LOCK;
-    return is_first == is_second ? 0 : is_first ? first : second;
-}
-
-hw_error *hw_ghc_locks(hw_runtime *runtime, const hw_thread *thread, hw_u64s *locks) {
-    const ghc_runtime *ghc = ghc_of(runtime);
-    ghc_stack stack;
-    hw_ghc_stack_open(&stack, ghc, thread->address, NULL);
-    for (uint64_t lock = 0; hw_ghc_stack_next(&stack);) {
-        /* The frame beneath the handler puts the value back if all goes well. */
-        if (lock && frame_has(ghc, &stack.frame, lock))
-            HW_TRY(HW_APPEND(locks, lock));
-        lock = stack.frame.info.type == GHC_CATCH_FRAME
-                   ? lock_of_handler(ghc, ghc_follow(ghc, ghc_last_slot(&stack.frame)))
-                   : 0;
-        if (!lock)
-            hw_ghc_stack_skip_plain(&stack);
-    }
-    return NULL;
 }

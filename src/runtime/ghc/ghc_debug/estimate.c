@@ -57,8 +57,7 @@ static hw_error *find_nursery(const estimator *self, uint64_t root, uint64_t *nu
     HW_TRY(peek(self, header, -(uint64_t)GHC_INFO_TYPE, &type));
     if ((uint32_t)type != GHC_TSO)
         return NULL;
-    HW_TRY(
-        peek(self, root, self->ghc.extra_header + self->ghc.release->thread.bound + GHC_WORD, &capability));
+    HW_TRY(peek(self, root, self->ghc.extra_header + ghc_tso_capability(self->ghc.release), &capability));
     return peek(self, capability, GHC_CAP_NURSERY, nursery);
 }
 

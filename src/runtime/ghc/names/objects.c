@@ -131,14 +131,6 @@ const char *hw_ghc_name_root(hw_runtime *runtime, const hw_root *root, hw_arena 
     }
 }
 
-static bool frame_holds(const ghc_runtime *ghc, const ghc_frame *frame, uint64_t held, uint64_t *slot) {
-    for (*slot = 0; *slot < frame->bitmap.count; ++*slot)
-        if (ghc_is_pointer(&frame->bitmap, *slot) &&
-            ghc_follow(ghc, hw_load64(frame->slots + *slot * GHC_WORD)) == held)
-            return true;
-    return false;
-}
-
 static const char *name_stack_edge(ghc_runtime *ghc, uint64_t stack, uint64_t held, hw_arena *arena) {
     ghc_chunk chunk;
     if (!hw_ghc_chunk(ghc, stack, &chunk))
@@ -146,14 +138,16 @@ static const char *name_stack_edge(ghc_runtime *ghc, uint64_t stack, uint64_t he
     const uint8_t *at = ghc_at(ghc, stack, chunk.size) + (chunk.top - stack),
                   *end = at + (chunk.slots.end - chunk.top);
     ghc_frame frame;
-    for (uint64_t level = 0, slot; hw_ghc_frame(ghc, NULL, at, end, &frame);
-         level++, at += frame.words * GHC_WORD)
-        if (frame_holds(ghc, &frame, held, &slot)) {
+    for (uint64_t level = 0; hw_ghc_frame(ghc, NULL, at, end, &frame);
+         level++, at += frame.words * GHC_WORD) {
+        uint64_t slot = hw_ghc_slot_of(ghc, &frame, held);
+        if (slot < frame.bitmap.count) {
             ghc_code_name code;
             hw_ghc_name_code(ghc, frame.info.address, arena, &code);
             return hw_arena_format(arena, "slot %" PRIu64 " of frame %" PRIu64 ", %s", slot, level,
                                    with_place(&code, arena));
         }
+    }
     return NULL;
 }
 

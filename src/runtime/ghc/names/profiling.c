@@ -2,7 +2,7 @@
  * blocks from the heap, so every copy of the heap has them. */
 #include "runtime/ghc/names/profiling.h"
 
-#include "runtime/ghc/ledger.h"
+#include "runtime/ghc/flags.h"
 #include "runtime/ghc/names/namer.h"
 
 #include <inttypes.h>

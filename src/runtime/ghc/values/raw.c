@@ -1,4 +1,5 @@
 /* Every field of a closure, under the names that the runtime's headers give them. */
+#include "runtime/ghc/closures.h"
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/names/profiling.h"
@@ -211,8 +212,8 @@ static void add_thread(const dissection *self, const hw_scan *scan) {
     add(self, NUMBER("saved_errno", after_id, 4));
     add(self, NUMBER("dirty", after_id + 4, 4));
     add(self, WORD("bound", release->thread.bound));
-    add(self, WORD("cap", release->thread.bound + GHC_WORD));
-    add(self, POINTER("trec", release->thread.bound + 2 * GHC_WORD));
+    add(self, WORD("cap", ghc_tso_capability(release)));
+    add(self, POINTER("trec", ghc_tso_transaction(release)));
     if (release->thread.label)
         add(self, POINTER("label", release->thread.label));
     add(self, POINTER("blocked_exceptions", release->thread.exceptions));
@@ -222,14 +223,14 @@ static void add_thread(const dissection *self, const hw_scan *scan) {
 }
 
 static void add_transaction_log(const dissection *self) {
-    bool is_threaded = self->closure->ghc->threaded;
+    const ghc_runtime *ghc = self->closure->ghc;
     uint64_t wanted = hw_anatomy_open_list(self->anatomy, "entries", hw_load64(self->bytes + GHC_TREC_USED));
-    for (uint64_t at = GHC_TREC_ENTRIES; wanted--; at += (3 + is_threaded) * GHC_WORD) {
+    for (uint64_t at = GHC_TREC_ENTRIES; wanted--; at += ghc_entry_words(ghc) * GHC_WORD) {
         hw_anatomy_add(self->anatomy, HW_DATUM_RECORD, NULL, 0, NULL);
         add(self, POINTER("tvar", at));
         add(self, POINTER("expected_value", at + GHC_WORD));
         add(self, POINTER("new_value", at + 2 * GHC_WORD));
-        if (is_threaded)
+        if (ghc->threaded)
             add(self, NUMBER("num_updates", at + 3 * GHC_WORD, 8));
         hw_anatomy_close(self->anatomy);
     }

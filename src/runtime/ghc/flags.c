@@ -1,7 +1,4 @@
-/* The runtime's settings and its own idea of the heap's size. */
-#include "runtime/ghc/ledger.h"
-
-#include "runtime/ghc/blocks.h"
+#include "runtime/ghc/flags.h"
 
 #include <inttypes.h>
 
@@ -87,39 +84,4 @@ hw_error *hw_ghc_facts(hw_runtime *runtime, hw_arena *arena, hw_facts *facts) {
     HW_TRY(add_size(facts, arena, "-M", hw_load32(flags + GHC_FLAG_MAX_HEAP)));
     HW_TRY(add_setting(facts, "-F", hw_arena_format(arena, "%g", old_generation_factor(flags))));
     return add_setting(facts, "collector", collector_name(ghc, flags));
-}
-
-static hw_error *measure_flagged(const ghc_runtime *ghc, const hw_meter *meter, uint64_t *pinned,
-                                 uint64_t *compact) {
-    HW_SCOPED_ARRAY hw_ranges pinned_groups = {0}, compact_groups = {0};
-    ghc_groups groups;
-    hw_ghc_groups_begin(&groups, ghc);
-    for (ghc_group group; hw_ghc_next_group(&groups, &group);)
-        if (group.flags & (GHC_BF_PINNED | GHC_BF_COMPACT))
-            HW_TRY(HW_APPEND(group.flags & GHC_BF_COMPACT ? &compact_groups : &pinned_groups, group.range));
-    HW_TRY(meter->measure(meter, &pinned_groups, pinned));
-    return meter->measure(meter, &compact_groups, compact);
-}
-
-/* The collector frees pinned blocks and compact regions only whole, so it counts them whole. */
-hw_error *hw_ghc_account(hw_runtime *runtime, const hw_meter *meter, hw_figures *figures) {
-    const ghc_runtime *ghc = ghc_of(runtime);
-    uint64_t pinned, compact, pinned_blocks = 0, regions = 0;
-    HW_TRY(measure_flagged(ghc, meter, &pinned, &compact));
-    uint64_t steps_left = (ghc->heap.end - ghc->heap.start) / GHC_BLOCK;
-    for (uint64_t number = 0; number < ghc->generation_count; number++) {
-        regions += ghc_generation_word(ghc, number, GHC_GEN_COMPACT_BLOCKS) * GHC_BLOCK;
-        for (uint64_t group = ghc_generation_word(ghc, number, GHC_GEN_LARGE_OBJECTS);
-             ghc_is_descriptor(ghc, group) && steps_left;
-             group = ghc_word(ghc, group + GHC_BD_LINK), steps_left--)
-            if (ghc_word(ghc, group + GHC_BD_FLAGS) & GHC_BF_PINNED)
-                pinned_blocks += ghc_word(ghc, group + GHC_BD_FREE) - ghc_word(ghc, group + GHC_BD_START);
-    }
-    hw_figure all[] = {{"live_bytes", meter->total - pinned - compact + pinned_blocks + regions},
-                       {"pinned_bytes", pinned},
-                       {"pinned_block_bytes", pinned_blocks},
-                       {"compact_bytes", compact}};
-    for (size_t i = 0; i < HW_COUNT(all); i++)
-        HW_TRY(HW_APPEND(figures, all[i]));
-    return NULL;
 }
