@@ -60,3 +60,12 @@ class Instants(Case):
             self.is_complete_and_right(target.pid)
             target.resume()
             target.wait_for_work(0.01)
+
+
+class Messages(Case):
+    def test_thread_that_has_been_served_but_not_woken(self):
+        target = self.start_ready(build.haskell("Served", "-threaded"), "+RTS", "-N2", "-A16m")
+        answer = product.ask("threads", target.pid, "--limit", 0)
+        self.assertNotIn("mvar", [group["state"] for group in answer["groups"]])
+        (stall,) = answer["stalls"]
+        self.assertNotIn("collect", stall["summary"])

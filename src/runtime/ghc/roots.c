@@ -167,7 +167,7 @@ static hw_error *add_capability(lister *lists, uint64_t number) {
         HW_TRY(add_threads(lists, ghc_word(ghc, capability + GHC_CAP_RUN_QUEUE)));
     if (!ghc->threaded)
         return NULL;
-    uint64_t inbox = ghc_word(ghc, hw_ghc_sparks_field(ghc, capability) - GHC_CAP_INBOX_BEFORE_SPARKS);
+    uint64_t inbox = hw_ghc_inbox(ghc, capability);
     HW_TRY(add_root(ghc, (hw_root){.address = inbox, .detail = number, .kind = HW_ROOT_MESSAGE}));
     return add_sparks(ghc, capability, number);
 }

@@ -11,7 +11,8 @@
 
 enum { FLAGS_AFTER_WEAK_POINTERS = 16 };
 
-/* Two ints: the timer's request to switch threads, and another capability's request to collect. */
+/* Two ints: the timer's request to switch threads, and another capability's request to collect or to take a
+ * message. */
 static uint64_t requests(const ghc_runtime *ghc, uint64_t capability) {
     return hw_ghc_is_in_haskell(ghc, capability)
                ? ghc_word(ghc,
@@ -99,15 +100,27 @@ static hw_hog describe_hog(const ghc_runtime *ghc, const hw_os_thread *os_thread
 #undef HOG
 }
 
+/* One that waits to collect keeps its capability. */
+static hw_error *find_any_scheduler(const ghc_runtime *ghc, const hw_os_thread **scheduler) {
+    *scheduler = NULL;
+    for (size_t i = 0; i < ghc->capabilities.count && !*scheduler; i++)
+        HW_TRY(hw_ghc_scheduler_of(ghc, ghc->capabilities.at[i], NULL, scheduler));
+    return NULL;
+}
+
 hw_error *hw_ghc_hogs(hw_runtime *runtime, hw_hogs *hogs) {
     const ghc_runtime *ghc = ghc_of(runtime);
+    const hw_os_thread *collector;
+    HW_TRY(find_any_scheduler(ghc, &collector));
     HW_EACH(capability, &ghc->capabilities) {
         uint64_t before = 0;
         hw_map_get(&ghc->unyielding, *capability, &before);
         bool is_confirmed = before && before == progress(ghc, *capability) / 2;
-        bool holds_up_collection = requests(ghc, *capability) >> 32;
+        bool is_interrupted = requests(ghc, *capability) >> 32;
+        bool holds_up_collection =
+            is_interrupted && (collector || !hw_range_has(ghc->heap, hw_ghc_inbox(ghc, *capability)));
         if (!requests(ghc, *capability) || (ghc->was_watched && !is_confirmed) ||
-            (!holds_up_collection && !is_wanted(ghc, *capability)))
+            (!is_interrupted && !is_wanted(ghc, *capability)))
             continue;
         int owner;
         HW_TRY(hw_ghc_capability_owner(ghc, *capability, NULL, &owner));

@@ -104,6 +104,11 @@ uint64_t hw_ghc_sparks_field(const ghc_runtime *ghc, uint64_t capability) {
     return hw_range_has(ghc->heap, inbox) || hw_module_at(ghc->base.image, inbox) ? field + GHC_WORD : field;
 }
 
+uint64_t hw_ghc_inbox(const ghc_runtime *ghc, uint64_t capability) {
+    return ghc->threaded ? ghc_word(ghc, hw_ghc_sparks_field(ghc, capability) - GHC_CAP_INBOX_BEFORE_SPARKS)
+                         : 0;
+}
+
 bool hw_ghc_sparks(const ghc_runtime *ghc, uint64_t capability, ghc_sparks *sparks) {
     uint8_t pool[GHC_SPARKS_MAX_SIZE];
     sparks->pool = ghc->threaded ? ghc_word(ghc, hw_ghc_sparks_field(ghc, capability)) : 0;

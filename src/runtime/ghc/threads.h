@@ -54,6 +54,9 @@ bool hw_ghc_runs_on(const ghc_runtime *ghc, const hw_registers *registers, uint6
 /* Where a threaded runtime's capability points to its sparks. */
 uint64_t hw_ghc_sparks_field(const ghc_runtime *ghc, uint64_t capability);
 
+/* The first message that waits for a capability; outside the heap if there is none. */
+uint64_t hw_ghc_inbox(const ghc_runtime *ghc, uint64_t capability);
+
 /* The part of an OS thread's stack that may hold a Haskell thread's registers. */
 hw_range hw_ghc_native_stack(const ghc_runtime *ghc, const hw_os_thread *thread);
 

@@ -163,8 +163,22 @@ static const state STATES[] = {
     [GHC_BLOCKED_ON_IO_COMPLETION] = {"io", "waiting for input or output to complete", NULL, false},
 };
 
-static state state_of(const ghc_runtime *ghc, uint64_t thread) {
+/* Another capability ends a wait by taking the thread out of an MVar's queue, or by cutting its message down
+ * to a link. The thread's own state changes only when its capability hears of that. */
+static uint32_t why_still_blocked(const ghc_runtime *ghc, uint64_t thread) {
     uint32_t why = hw_ghc_why_blocked(ghc, thread);
+    ghc_info message;
+    if (why == GHC_BLOCKED_ON_MVAR || why == GHC_BLOCKED_ON_MVAR_READ)
+        return hw_range_has(ghc->heap, ghc_peek(ghc, thread, GHC_TSO_LINK)) ? why : NOT_BLOCKED;
+    bool is_delivered =
+        why == GHC_BLOCKED_ON_THROW_TO &&
+        peek_info(ghc, ghc_pointer_at(ghc, thread, ghc->release->thread.block_info), &message) &&
+        ghc_pointer_words(&message) == 1;
+    return is_delivered ? NOT_BLOCKED : why;
+}
+
+static state state_of(const ghc_runtime *ghc, uint64_t thread) {
+    uint32_t why = why_still_blocked(ghc, thread);
     if (why == GHC_BLOCKED_ON_MVAR) {
         uint64_t handler;
         return ERRANDS[errand_of(ghc, thread, &handler)];
@@ -175,7 +189,7 @@ static state state_of(const ghc_runtime *ghc, uint64_t thread) {
 }
 
 bool hw_ghc_awaits_object(const ghc_runtime *ghc, uint64_t thread) {
-    uint32_t why = hw_ghc_why_blocked(ghc, thread);
+    uint32_t why = why_still_blocked(ghc, thread);
     return why == GHC_BLOCKED_ON_MVAR || (why < HW_COUNT(STATES) && STATES[why].is_blocked);
 }
 
@@ -236,7 +250,7 @@ hw_error *hw_ghc_waits(hw_runtime *runtime, const hw_thread *thread, size_t most
     uint64_t word = ghc_field(ghc, thread->address, ghc->release->thread.block_info), handler, fd;
     /* Following a pointer is a cache miss. */
     uint64_t object = runtime->forwards ? ghc_follow(ghc, word) : word & ~GHC_TAG_MASK;
-    switch (hw_ghc_why_blocked(ghc, thread->address)) {
+    switch (why_still_blocked(ghc, thread->address)) {
     case GHC_BLOCKED_ON_MVAR:
     case GHC_BLOCKED_ON_MVAR_READ:
         if (thread->is_blocked)
