@@ -56,7 +56,9 @@ def run_once(command: Sequence[str | Path]) -> Sample:
 
 
 def median_of(once: Callable[[], Sample]) -> Sample:
-    """Slow things vary less, and are repeated less."""
+    """Slow things vary less, and are repeated less. A first run does not count, just as the first collection
+    does not: a virtual machine's host may have to supply its memory."""
+    once()
     samples = [once()]
     runs = min(MOST_RUNS, int(SECONDS_FOR_REPEATS / samples[0].seconds)) | 1
     samples += [once() for _ in range(runs - 1)]

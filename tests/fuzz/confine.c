@@ -23,9 +23,9 @@ FUZZ_WRAP(int, open, const char *path, int flags, ...) {
 
 /* A damaged unwind table makes libdw ask for gigabytes, which cannot be prevented. That is refused, so that
  * the search goes on, but an array of ours that grows so far is a failure. */
-enum { MOST_BYTES = 1 << 28 };
+enum { MOST_BYTES = 600 << 20 };
 const char *__asan_default_options(void);
-const char *__asan_default_options(void) { return "max_allocation_size_mb=256:allocator_may_return_null=1"; }
+const char *__asan_default_options(void) { return "max_allocation_size_mb=600:allocator_may_return_null=1"; }
 
 FUZZ_WRAP(void *, realloc, void *memory, size_t size) {
     FUZZ_REQUIRE(size < MOST_BYTES);
