@@ -2,7 +2,7 @@
 
 #include "analysis/leaks/leaks.h"
 #include "analysis/retained.h"
-#include "analysis/why.h"
+#include "analysis/why/why.h"
 
 enum { ROWS_PER_PATH = 4 };
 

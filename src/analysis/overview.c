@@ -1,4 +1,4 @@
-#include "analysis/census.h"
+#include "analysis/census/census.h"
 #include "analysis/leaks/leaks.h"
 #include "analysis/retained.h"
 

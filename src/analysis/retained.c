@@ -3,7 +3,7 @@
 #include "analysis/retained.h"
 
 #include "analysis/naming.h"
-#include "analysis/preview.h"
+#include "analysis/value/preview.h"
 #include "base/queue.h"
 
 #include <inttypes.h>

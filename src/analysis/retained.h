@@ -3,7 +3,7 @@
 #define HW_ANALYSIS_RETAINED_H
 
 #include "analysis/answer.h"
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 
 hw_error *hw_build_retained(hw_target *target, const hw_retained_query *query, hw_arena *arena,
                             hw_retained *retained);

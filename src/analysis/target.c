@@ -1,6 +1,6 @@
 #include "analysis/target.h"
 
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 
 #include <inttypes.h>
 

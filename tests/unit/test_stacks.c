@@ -1,6 +1,6 @@
 /* Folding and its limits, on stacks that the test draws. */
-#include "analysis/backtrace.h"
-#include "analysis/crowd.h"
+#include "analysis/threads/backtrace.h"
+#include "analysis/threads/crowd.h"
 #include "support/unit.h"
 
 #include <inttypes.h>

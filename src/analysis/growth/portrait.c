@@ -1,6 +1,6 @@
 #include "analysis/growth/portrait.h"
 
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 
 #include <xxhash.h>
 

@@ -2,7 +2,7 @@
 
 #include "analysis/answer.h"
 #include "analysis/leaks/kinds/kinds.h"
-#include "analysis/threads.h"
+#include "analysis/threads/threads.h"
 
 static hw_error *gather(hw_target *target, hw_survey_scope scope, hw_arena *arena, hw_evidence *evidence) {
     *evidence = (hw_evidence){0};

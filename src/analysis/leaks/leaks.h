@@ -2,8 +2,8 @@
 #ifndef HW_ANALYSIS_LEAKS_LEAKS_H
 #define HW_ANALYSIS_LEAKS_LEAKS_H
 
-#include "analysis/groups.h"
-#include "analysis/survey.h"
+#include "analysis/groups/groups.h"
+#include "analysis/memory/survey.h"
 #include "heapwright/leaks.h"
 #include "heapwright/threads.h"
 

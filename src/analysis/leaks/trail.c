@@ -3,7 +3,7 @@
 #include "analysis/leaks/trail.h"
 
 #include "analysis/leaks/search.h"
-#include "analysis/path.h"
+#include "analysis/why/path.h"
 
 enum { SEARCH_LIMIT = 20000, CONTEXTS = 2, LONG_HOLDER = 50 };
 

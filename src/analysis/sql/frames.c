@@ -1,7 +1,7 @@
 /* The table of frames. A row is a run of frames at one place. A cursor holds one thread's at a time. */
 #include "analysis/sql/table.h"
 
-#include "analysis/procedures.h"
+#include "analysis/threads/procedures.h"
 
 enum { THREAD, LEVEL, COUNT, NAME, SOURCE_FILE, LINE, NATIVE };
 

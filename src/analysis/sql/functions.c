@@ -1,8 +1,8 @@
 /* SQL functions of an object's address, which may have a tag. Each gives NULL where no live object starts. */
 #include "analysis/sql/table.h"
 
-#include "analysis/preview.h"
 #include "analysis/value/literal.h"
+#include "analysis/value/preview.h"
 
 enum { MAX_PREVIEW_COLUMNS = 100000, STRING_BATCH = 4096 };
 

@@ -4,8 +4,8 @@
 #ifndef HW_ANALYSIS_SQL_TABLE_H
 #define HW_ANALYSIS_SQL_TABLE_H
 
-#include "analysis/crowd.h"
-#include "analysis/objects.h"
+#include "analysis/objects/objects.h"
+#include "analysis/threads/crowd.h"
 #include "base/sort.h"
 #include "heapwright/query.h"
 

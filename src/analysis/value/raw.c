@@ -1,6 +1,6 @@
 #include "analysis/value/raw.h"
 
-#include "analysis/preview.h"
+#include "analysis/value/preview.h"
 
 typedef struct visit {
     hw_value value;

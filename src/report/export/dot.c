@@ -1,7 +1,7 @@
 /* A diagram in Graphviz's language. */
 #include "report/export/formats.h"
 
-#include "analysis/diagram.h"
+#include "analysis/objects/diagram.h"
 #include "base/figures.h"
 
 #include <inttypes.h>

@@ -6,8 +6,8 @@
  * Pointers to static objects are left out: they may be values. */
 #include "report/export/formats.h"
 
-#include "analysis/objects.h"
-#include "analysis/preview.h"
+#include "analysis/objects/objects.h"
+#include "analysis/value/preview.h"
 #include "base/digits.h"
 #include "base/figures.h"
 #include "report/export/pens.h"

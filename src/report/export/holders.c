@@ -2,9 +2,9 @@
  * in `retained`, so that pprof's flat figure is a census and its cumulative one a retained size. */
 #include "report/export/formats.h"
 
-#include "analysis/groups.h"
-#include "analysis/procedures.h"
-#include "analysis/source_span.h"
+#include "analysis/groups/groups.h"
+#include "analysis/selection/source_span.h"
+#include "analysis/threads/procedures.h"
 #include "report/pprof.h"
 
 typedef struct converter {

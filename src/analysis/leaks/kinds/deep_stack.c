@@ -1,7 +1,7 @@
 /* Stacks that are themselves the memory. */
 #include "analysis/leaks/kinds/kinds.h"
 
-#include "analysis/threads.h"
+#include "analysis/threads/threads.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,0 @@
-#ifndef HW_ANALYSIS_REDACT_H
-#define HW_ANALYSIS_REDACT_H
-
-#include "analysis/target.h"
-
-/* Fills an empty image with the target's structure and names, and none of its data. */
-hw_error *hw_redact(hw_target *target, hw_image *copy);
-
-#endif
