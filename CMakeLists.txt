@@ -12,8 +12,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE HW_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  # An object's number is a population count.
-  add_compile_options(-mpopcnt)
+  # An object's number is a population count. Workers ask ahead for the marks that they will write.
+  add_compile_options(-mpopcnt -mprfchw)
 endif()
 if(HW_WERROR)
   add_compile_options(-Werror)

@@ -97,14 +97,50 @@ static uint64_t claim_static(hw_tracing *self, uint64_t pointer, uint32_t hint) 
     return place;
 }
 
+/* Keeps those of the places that are newly marked, and returns their end. An atomic operation costs more than
+ * scanning an object, so one serves a whole run of neighbours. */
+HW_INLINE uint64_t *claim_together(hw_tracing *self, const marker *mark, uint64_t *kept,
+                                   const uint64_t *end) {
+    for (const uint64_t *run = kept, *at; run != end; run = at) {
+        at = run + 1;
+        if (HW_UNLIKELY(*run & OUTSIDE)) {
+            *kept++ = *run;
+            continue;
+        }
+        /* A place outside the heap only wastes these. */
+        uintptr_t soon = run[LOOKAHEAD] / 64 * sizeof(uint64_t);
+        __builtin_prefetch((const void *)((uintptr_t)mark->marked + soon), 1);
+        __builtin_prefetch((const void *)((uintptr_t)mark->shared + soon), 1);
+        uint64_t word = *run / 64, wanted = hw_bit_mask(*run);
+        for (; at != end && *at / 64 == word; at++)
+            wanted |= hw_bit_mask(*at);
+        uint64_t taken = __atomic_load_n(&mark->marked[word], __ATOMIC_RELAXED);
+        if (wanted & ~taken)
+            taken = __atomic_fetch_or(&mark->marked[word], wanted, __ATOMIC_RELAXED);
+        if (mark->is_try)
+            mark->touched[word / HW_UNDO_WORDS] = true;
+        for (; run != at; run++) {
+            uint64_t place = *run;
+            if (HW_UNLIKELY(taken & hw_bit_mask(place))) {
+                note_shared(mark, place);
+                self->repeats++;
+                continue;
+            }
+            taken |= hw_bit_mask(place);
+            *kept++ = place;
+        }
+    }
+    return kept;
+}
+
 /* Pushes the referents that are newly marked onto a stack that has room for all, and returns its top. The
- * direct form makes no call. */
+ * direct form makes no call, and with other threads about it leaves the marking to claim_together. */
 HW_INLINE uint64_t *follow(hw_tracing *self, const marker *mark, bool direct, hw_span span, uint64_t *top) {
     for (const uint8_t *at = span.at, *end = at + span.count * sizeof(uint64_t); at != end;
          at += sizeof(uint64_t)) {
         uint64_t pointer = hw_load64(at), place = hw_lens_place(&mark->lens, direct, pointer);
         if (HW_LIKELY(place < mark->lens.places)) {
-            if (HW_UNLIKELY(!claim(mark, place))) {
+            if ((!direct || mark->alone) && HW_UNLIKELY(!claim(mark, place))) {
                 note_shared(mark, place);
                 self->repeats++;
                 continue;
@@ -126,10 +162,11 @@ HW_INLINE uint64_t *follow(hw_tracing *self, const marker *mark, bool direct, hw
 void hw_trace_spans(hw_tracing *self, const hw_span *spans, size_t count) {
     const marker mark = marker_of(self);
     hw_u64s *stack = &self->backlog.places;
+    size_t before = stack->count;
     for (size_t i = 0; i < count; i++) {
         if (spans[i].count > SLICE) {
             check(self, HW_APPEND(&self->backlog.spans, spans[i]));
-        } else if (!HW_RESERVE(stack, spans[i].count)) {
+        } else if (!HW_RESERVE(stack, spans[i].count + LOOKAHEAD)) {
             self->reader.out_of_memory = true;
         } else {
             uint64_t *top = stack->at + stack->count;
@@ -138,6 +175,9 @@ void hw_trace_spans(hw_tracing *self, const hw_span *spans, size_t count) {
             stack->count = (size_t)(top - stack->at);
         }
     }
+    if (mark.lens.heap->direct && !mark.alone && stack->count > before)
+        stack->count =
+            (size_t)(claim_together(self, &mark, stack->at + before, stack->at + stack->count) - stack->at);
 }
 
 static void follow_static_references(hw_tracing *self, hw_u64s *references) {
@@ -250,7 +290,11 @@ HW_INLINE void scan_quickly(hw_tracing *self, queue *work, bool alone, bool is_t
     /* Each object is counted a step late. A store whose address is still being looked up holds up later
      * loads. */
     uint64_t nothing = 0, *tally = &nothing;
-    for (const uint64_t *limit = work->limit; next != end && next != limit; next++) {
+    for (uint64_t *claimed = end, *limit = work->limit;; next++) {
+        if (!alone && (next == claimed || next == limit))
+            claimed = end = claim_together(self, &mark, claimed, end);
+        if (next == end || next == limit)
+            break;
         __builtin_prefetch((const void *)((uintptr_t)reader.bytes + next[LOOKAHEAD] * 8));
         uint64_t place = *next;
         hw_quick_object object = hw_read_quick_object(&reader, place);
