@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.e2e.busy import MARKER
 from tests.harness import build, product, stepper
-from tests.harness.case import Case, for_each
+from tests.harness.case import TOOLCHAINS, Case, for_each
 
 # No timer, and stack chunks so small that every route crosses some.
 RUNTIME_FLAGS = ["+RTS", "-V0", "-kc2k", "-kb256"]
@@ -18,6 +18,11 @@ ROUTINES = {
     "exception that pops a chunk": ("throw", "threadStackUnderflow", 1),
     "interrupted thunk that resumes": ("freeze", "stg_AP_STACK_info", 1),
     "weak pointer between two lists": ("weak", "tidyWeakList", 3),
+}
+# Only a recent compiler, and collections that all move the marker, leave no stale word to hold it by luck.
+LONG_STAYS = {
+    "deadlocked thread": (build.SYSTEM_GHC, "deadlock"),
+    "array that is being copied": (list(TOOLCHAINS)[-1], "copy-large", "+RTS", "-G1"),
 }
 
 
@@ -53,8 +58,10 @@ class Instants(Case):
     def test_every_instruction_of(self, case):
         self.assertIn(True, [self.is_complete_and_right(pid) for pid in self.each_instruction(*case)])
 
-    def test_thread_that_the_collector_finds_deadlocked(self):
-        target = self.start_ready(build.haskell("Relay"), "deadlock", *RUNTIME_FLAGS)
+    @for_each(LONG_STAYS)
+    def test_random_instants_of(self, case):
+        toolchain, *arguments = case
+        target = self.start_ready(build.haskell("Relay", toolchain=toolchain), *arguments)
         for _ in range(20):
             target.stop()
             self.is_complete_and_right(target.pid)

@@ -176,7 +176,7 @@ routes =
     ("stable", newStablePtr >=> \it -> deRefStablePtr it <* freeStablePtr it >>= \m -> m <$ makeStableName m),
     ("compact", compacted),
     ("copy", copied 200),
-    ("copy-large", copied 3000),
+    ("copy-large", copied 300000),
     ("continue", continued),
     ("contend", contended),
     ("swap", swapped)

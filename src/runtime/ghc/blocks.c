@@ -59,3 +59,19 @@ bool hw_ghc_next_group(ghc_groups *groups, ghc_group *group) {
     }
     return false;
 }
+
+bool hw_ghc_group_at(const ghc_runtime *ghc, uint64_t address, ghc_group *group) {
+    if (!hw_range_has(ghc->heap, address))
+        return false;
+    ghc_groups groups;
+    hw_ghc_groups_begin(&groups, ghc);
+    uint64_t megablock = hw_round_down(address, GHC_MEGABLOCK);
+    while (megablock > ghc->heap.start && !load_megablock(&groups, megablock))
+        megablock -= GHC_MEGABLOCK;
+    groups.next = megablock;
+    groups.loaded = 0;
+    while (hw_ghc_next_group(&groups, group))
+        if (group->range.end > address)
+            return group->range.start <= address;
+    return false;
+}

@@ -34,6 +34,9 @@ typedef struct ghc_groups {
 void hw_ghc_groups_begin(ghc_groups *groups, const ghc_runtime *ghc);
 bool hw_ghc_next_group(ghc_groups *groups, ghc_group *group);
 
+/* False if `address` is in no group that is in use. */
+bool hw_ghc_group_at(const ghc_runtime *ghc, uint64_t address, ghc_group *group);
+
 /* nursery.c: the blocks that no capability has come to since the last collection, merged. Works on a running
  * process too, but means nothing during a collection. */
 hw_error *hw_ghc_unused_nursery(const ghc_runtime *ghc, hw_ranges *unused);

@@ -21,6 +21,35 @@ hw_error *hw_ghc_guess_registers(ghc_guesses *guesses, const hw_registers *regis
     return NULL;
 }
 
+static bool is_array_over(const ghc_runtime *ghc, uint64_t closure, uint64_t address) {
+    hw_role role = hw_ghc_closure_types[ghc_type_of(ghc, closure)].role;
+    uint64_t length = ghc_field(ghc, closure, GHC_PAYLOAD);
+    uint64_t offset = address - (closure + ghc->extra_header + GHC_PAYLOAD + GHC_WORD);
+    /* An array with a card table has a second length ahead of its elements. */
+    return role == HW_ROLE_BYTES ? offset <= length
+                                 : role == HW_ROLE_ARRAY && offset / GHC_WORD <= length + 1;
+}
+
+/* A large object begins in the first block of its group, and a small one lies within a block. */
+static uint64_t array_over(const ghc_runtime *ghc, uint64_t address) {
+    ghc_group group;
+    if (!hw_ghc_group_at(ghc, address - 1, &group))
+        return 0;
+    uint64_t block = group.flags & GHC_BF_LARGE ? group.range.start : hw_round_down(address - 1, GHC_BLOCK);
+    for (uint64_t closure = block; closure < hw_min(address, block + GHC_BLOCK); closure += GHC_WORD)
+        if (is_array_over(ghc, closure, address))
+            return closure;
+    return 0;
+}
+
+hw_error *hw_ghc_guess_arrays(ghc_guesses *guesses, const hw_registers *registers) {
+    const ghc_runtime *ghc = guesses->ghc;
+    for (hw_register number = 0; number < HW_REGISTER_COUNT; number++)
+        if (number != ghc->pinned.hp && hw_register_known(registers, number))
+            HW_TRY(HW_APPEND(&guesses->words, array_over(ghc, registers->value[number])));
+    return NULL;
+}
+
 hw_error *hw_ghc_guess_pushed_words(ghc_guesses *guesses) {
     const ghc_runtime *ghc = guesses->ghc;
     for (size_t i = guesses->words.count; i--;) {

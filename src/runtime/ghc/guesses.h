@@ -17,6 +17,10 @@ typedef struct ghc_guesses {
 hw_error *hw_ghc_guess_words(ghc_guesses *guesses, uint64_t from, uint64_t to);
 hw_error *hw_ghc_guess_registers(ghc_guesses *guesses, const hw_registers *registers);
 
+/* Code that copies from an array for the last time keeps only a pointer to its elements, or just past them.
+ */
+hw_error *hw_ghc_guess_arrays(ghc_guesses *guesses, const hw_registers *registers);
+
 /* For C code, which fills a stack chunk before it moves the chunk's stack pointer: adds what lies below that
  * in each chunk that has been guessed so far. */
 hw_error *hw_ghc_guess_pushed_words(ghc_guesses *guesses);

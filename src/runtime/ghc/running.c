@@ -82,6 +82,7 @@ static hw_error *guess_machine_state(recovery *state, const hw_registers *innerm
         HW_TRY(report_unread_registers(state));
     HW_TRY(hw_ghc_guess_registers(&state->guesses, haskell));
     HW_TRY(hw_ghc_guess_registers(&state->guesses, innermost));
+    HW_TRY(hw_ghc_guess_arrays(&state->guesses, innermost));
     ghc_info entry;
     HW_TRY(
         hw_ghc_read_footprint(ghc, haskell->value[HW_PC], &state->footprint, &entry, &state->guesses.words));
