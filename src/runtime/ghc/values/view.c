@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MVAR_VALUE = GHC_PAYLOAD + 2 * GHC_WORD };
-
 /* Nothing records an unboxed field's type. Few integers, but most Doubles, have an exponent in this range. */
 #define LEAST_LIKELY_DOUBLE 1e-9
 #define MOST_LIKELY_DOUBLE 1e15
@@ -83,7 +81,7 @@ static void view_application(const ghc_closure *closure, hw_view *view) {
 static void view_cell(const ghc_closure *closure, hw_view *view) {
     ghc_closure_type type = closure->info.type;
     bool is_mvar = hw_ghc_closure_types[type].role == HW_ROLE_LOCK;
-    uint64_t contents = ghc_field(closure->ghc, closure->address, is_mvar ? MVAR_VALUE : GHC_PAYLOAD);
+    uint64_t contents = ghc_field(closure->ghc, closure->address, is_mvar ? GHC_MVAR_VALUE : GHC_PAYLOAD);
     ghc_closure inner;
     if (is_mvar && ghc_closure_behind(closure->ghc, contents, &inner) &&
         !strcmp(inner.full_name, "END_TSO_QUEUE")) {
