@@ -19,6 +19,8 @@ bool hw_array_grow(void *elements, size_t *capacity, size_t wanted, size_t eleme
     return true;
 }
 
+int hw_compare_u32s(const void *a, const void *b) { return hw_compare(hw_load32(a), hw_load32(b)); }
+
 int hw_compare_keys(const void *a, const void *b) { return hw_compare(hw_load64(a), hw_load64(b)); }
 
 size_t hw_count_below(const void *elements, size_t count, size_t element_size, uint64_t key) {

@@ -38,6 +38,8 @@ bool hw_array_grow(void *elements, size_t *capacity, size_t wanted, size_t eleme
     for (__typeof__(*(array)->at) *(element) = (array)->at;                                                  \
          (element) && (element) < (array)->at + (array)->count; (element)++)
 
+int hw_compare_u32s(const void *a, const void *b);
+
 /* For elements that begin with a uint64_t key. */
 int hw_compare_keys(const void *a, const void *b);
 

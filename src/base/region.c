@@ -135,6 +135,14 @@ hw_error *hw_region_allocate(hw_work *work, uint64_t size, hw_region *region) {
     return error;
 }
 
+hw_error *hw_region_allocate_sparse(hw_work *work, uint64_t size, uint64_t expected, hw_region *region) {
+    HW_TRY(hw_region_reserve(work, size, expected, region));
+    hw_error *error = region->on_disk ? hw_region_prepare(region, 0, region->size) : NULL;
+    if (error)
+        hw_region_release(region);
+    return error;
+}
+
 void hw_region_release(hw_region *region) {
     if (region->bytes)
         munmap(region->bytes, region->size);

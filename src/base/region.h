@@ -24,6 +24,9 @@ typedef struct hw_region {
 hw_error *hw_region_allocate(hw_work *work, uint64_t size, hw_region *region);
 
 /* A region of which only about `expected` bytes will be touched. */
+hw_error *hw_region_allocate_sparse(hw_work *work, uint64_t size, uint64_t expected, hw_region *region);
+
+/* The same, but each part must be prepared before it is written to: a full disk would end us. */
 hw_error *hw_region_reserve(hw_work *work, uint64_t size, uint64_t expected, hw_region *region);
 
 /* Asks for huge pages in a part: they are four times as quick to fill. */

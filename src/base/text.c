@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <pthread.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <wchar.h>
@@ -14,8 +13,16 @@ static bool is_printable(uint32_t code) {
     return !control && !reorders && !breaks_xml;
 }
 
-/* The length of the character at `text`, or 0 if there is none. mbrtowc would depend on a locale. */
-static size_t decode(const char *text, size_t available, uint32_t *code) {
+size_t hw_encode_utf8(uint32_t code, char *out) {
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(length > 1 ? 0xff00U >> length | code : code);
+    return length;
+}
+
+/* mbrtowc would depend on a locale. */
+size_t hw_decode_utf8(const char *text, size_t available, uint32_t *code) {
     static const uint32_t lowest_code[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
     if ((*code = bytes[0]) < 0x80)
@@ -36,7 +43,7 @@ static size_t decode(const char *text, size_t available, uint32_t *code) {
 void hw_escape(char *out, const char *text, size_t length) {
     for (size_t at = 0; at < length;) {
         uint32_t code;
-        size_t taken = decode(text + at, length - at, &code);
+        size_t taken = hw_decode_utf8(text + at, length - at, &code);
         if (taken && is_printable(code)) {
             out = mempcpy(out, text + at, taken);
             at += taken;
@@ -50,7 +57,7 @@ void hw_escape(char *out, const char *text, size_t length) {
 bool hw_is_utf8(const char *text) {
     uint32_t code;
     for (size_t taken; *text; text += taken)
-        if (!(taken = decode(text, SIZE_MAX, &code)))
+        if (!(taken = hw_decode_utf8(text, SIZE_MAX, &code)))
             return false;
     return true;
 }
@@ -67,7 +74,7 @@ locale_t hw_utf8_locale(void) {
 
 size_t hw_take_character(const char **text) {
     uint32_t code;
-    size_t taken = decode(*text, SIZE_MAX, &code);
+    size_t taken = hw_decode_utf8(*text, SIZE_MAX, &code);
     *text += taken ? taken : 1;
     if (taken < 2)
         return 1;

@@ -5,12 +5,21 @@
 #include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define HW_ESCAPED_SIZE(length) (4 * (length) + 1)
 
 /* Copies `length` bytes and a final NUL. Control characters, characters that reorder text, and bytes
  * that are not UTF-8 become \xNN. */
 void hw_escape(char *out, const char *text, size_t length);
+
+enum { HW_LONGEST_UTF8 = 4 };
+
+/* Writes no NUL, and gives the length. */
+size_t hw_encode_utf8(uint32_t code, char *out);
+
+/* The length of the character at `text`, or 0 if there is none. */
+size_t hw_decode_utf8(const char *text, size_t available, uint32_t *code);
 
 bool hw_is_utf8(const char *text);
 

@@ -28,9 +28,8 @@ hw_error *hw_heap_open(hw_runtime *runtime, hw_work *work, hw_heap *heap) {
                    first->size == heap->heap_places * 8;
     if (!runtime->has_hints)
         return NULL;
-    HW_TRY(hw_region_reserve(work, heap->places * sizeof(uint32_t), heap->heap_places * sizeof(uint32_t),
-                             &heap->hints));
-    return heap->hints.on_disk ? hw_region_prepare(&heap->hints, 0, heap->hints.size) : NULL;
+    return hw_region_allocate_sparse(work, heap->places * sizeof(uint32_t),
+                                     heap->heap_places * sizeof(uint32_t), &heap->hints);
 }
 
 void hw_heap_release(hw_heap *heap) {

@@ -2,6 +2,7 @@
 
 #include "base/headroom.h"
 #include "image/module.h"
+#include "image/pages.h"
 
 /* One system call's worth: large enough to be cheap, small enough to share out and to give up quickly. */
 #define BATCH_BYTES HW_MIB

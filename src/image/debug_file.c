@@ -2,6 +2,7 @@
 #include "image/debug.h"
 
 #include "base/file.h"
+#include "image/files.h"
 #include "image/lookups.h"
 #include "image/module.h"
 
@@ -9,15 +10,13 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-enum { MAX_BUILD_ID = 64 };
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 typedef struct search {
     hw_image *image;
     hw_module *module;
     hw_module_lookups *lookups;
-    const void *build_id;
-    size_t build_id_size;
+    const char *build_id; /* in hexadecimal */
     const char *link;
     GElf_Word checksum;
 } search;
@@ -42,9 +41,8 @@ static const char *fault_of(const search *self, Elf *elf, bool is_linked) {
     const uint8_t *bytes = elf ? (const uint8_t *)elf_rawfile(elf, &size) : NULL;
     if (!bytes || elf_kind(elf) != ELF_K_ELF || elf_getshdrnum(elf, &sections) || !sections)
         return "is damaged";
-    const void *id;
-    if (self->build_id_size && (dwelf_elf_gnu_build_id(elf, &id) != (ssize_t)self->build_id_size ||
-                                memcmp(id, self->build_id, self->build_id_size) != 0))
+    const char *id = hw_file_build_id(elf, &self->image->arena);
+    if (self->build_id && (!id || strcmp(id, self->build_id) != 0))
         return "belongs to another build";
     if (is_linked && crc32_z(0, bytes, size) != self->checksum)
         return "fails its checksum";
@@ -86,10 +84,8 @@ static bool try_beside(search *self, const char *prefix, const char *file, hw_ar
 
 static bool try_root(search *self, const char *root, hw_arena *scratch) {
     const char *folder = hw_arena_format(scratch, "%s" DEBUG_FOLDER, root);
-    char digits[2 * MAX_BUILD_ID + 1] = "";
-    for (size_t i = 0; i < self->build_id_size; i++)
-        snprintf(digits + 2 * i, 3, "%02x", ((const uint8_t *)self->build_id)[i]);
-    if (*digits &&
+    const char *digits = self->build_id;
+    if (digits &&
         try_path(self, hw_arena_format(scratch, "%s/.build-id/%.2s/%s.debug", folder, digits, digits + 2),
                  false))
         return true;
@@ -100,7 +96,7 @@ static bool try_root(search *self, const char *root, hw_arena *scratch) {
 /* The library is loaded only when it is wanted, since it brings in a whole HTTP client. */
 static bool try_debuginfod(search *self) {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !*servers || !self->build_id_size || !self->module->is_executable)
+    if (!servers || !*servers || !self->build_id || !self->module->is_executable)
         return false;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
@@ -113,7 +109,7 @@ static bool try_debuginfod(search *self) {
         return false;
     }
     HW_SCOPED_MEMORY char *path = NULL;
-    HW_SCOPED_FD int fd = find(client, self->build_id, (int)self->build_id_size, &path);
+    HW_SCOPED_FD int fd = find(client, self->build_id, 0 /* for hexadecimal */, &path);
     end(client);
     return path && try_open_file(self, fd, path, false);
 }
@@ -127,8 +123,9 @@ Elf *hw_module_debug_elf(hw_image *image, hw_module *module) {
     if (!elf || hw_elf_has_dwarf(elf))
         return NULL;
     errno = 0;
-    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &self.build_id);
-    self.build_id_size = id_size > 1 && id_size <= MAX_BUILD_ID ? (size_t)id_size : 0;
+    self.build_id = hw_file_build_id(elf, &image->arena);
+    if (self.build_id && strlen(self.build_id) <= 2)
+        self.build_id = NULL;
     self.link = dwelf_elf_gnu_debuglink(elf, &self.checksum);
     hw_module_note_shortage(module);
     if (self.link && strchr(self.link, '/'))

@@ -26,6 +26,12 @@ static const char *in_hexadecimal(const uint8_t *bytes, size_t size, hw_arena *a
     return size ? hw_arena_string(arena, text) : NULL;
 }
 
+const char *hw_file_build_id(struct Elf *elf, hw_arena *arena) {
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    return size > 0 ? in_hexadecimal(bytes, (size_t)size, arena) : NULL;
+}
+
 const char *hw_build_id(const hw_image *image, const hw_module *module, hw_arena *arena) {
     hw_headers headers;
     if (!hw_read_headers(image, module->range.start, &headers))
@@ -80,12 +86,10 @@ static bool has_contents(const hw_image *image, const hw_module *module, Elf *el
 static const char *mismatch(const hw_image *image, const hw_module *module, Elf *elf, hw_arena *arena) {
     if (elf_kind(elf) != ELF_K_ELF)
         return "is not an ELF file";
-    const void *bytes;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-    const char *wanted = hw_build_id(image, module, arena),
-               *found = size > 0 ? in_hexadecimal(bytes, (size_t)size, arena) : "none";
-    if (wanted && strcmp(wanted, found) != 0)
-        return hw_arena_format(arena, "is another build (build id %s, not %s)", found, wanted);
+    const char *wanted = hw_build_id(image, module, arena), *found = hw_file_build_id(elf, arena);
+    if (wanted && (!found || strcmp(wanted, found) != 0))
+        return hw_arena_format(arena, "is another build (build id %s, not %s)", found ? found : "none",
+                               wanted);
     if (!wanted && !starts_alike(image, module, elf))
         return "is another build (its headers differ)";
     return has_contents(image, module, elf) ? NULL : "is cut short, or holds only debugging information";
@@ -116,7 +120,7 @@ static bool try_file(hw_image *image, hw_module *module, const char *path) {
     return true;
 }
 
-static const char *without_deleted(const char *path, hw_arena *arena) {
+const char *hw_without_deleted(const char *path, hw_arena *arena) {
     static const char MARK[] = " (deleted)";
     size_t length = strlen(path), kept = length - hw_min(length, sizeof MARK - 1);
     return strcmp(path + kept, MARK) ? path : hw_arena_format(arena, "%.*s", (int)kept, path);
@@ -124,7 +128,7 @@ static const char *without_deleted(const char *path, hw_arena *arena) {
 
 static void search(hw_image *image, hw_module *module, const hw_options *options) {
     hw_arena *arena = &image->arena;
-    const char *path = without_deleted(module->path, arena), *name = basename(path);
+    const char *path = hw_without_deleted(module->path, arena), *name = basename(path);
     if (options->sysroot &&
         (try_file(image, module, hw_arena_format(arena, "%s%s", options->sysroot, path)) ||
          try_file(image, module, hw_arena_format(arena, "%s/%s", options->sysroot, name))))

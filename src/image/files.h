@@ -13,6 +13,10 @@ bool hw_is_program(const char *path);
 
 /* In hexadecimal, from the module's headers in the image; NULL if it has none. */
 const char *hw_build_id(const hw_image *image, const hw_module *module, hw_arena *arena);
+const char *hw_file_build_id(struct Elf *elf, hw_arena *arena);
+
+/* Takes off the kernel's mark on the path of a file that has been removed. */
+const char *hw_without_deleted(const char *path, hw_arena *arena);
 
 hw_error *hw_read_symbol_map(hw_image *image, const char *path);
 

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "image/pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -116,12 +117,6 @@ void hw_child_release(hw_child *child) {
     hw_release_fd(&child->news_fd);
     child->pid = child->keeper = 0;
     child->news_fd = -1;
-}
-
-uint64_t hw_resident_size(int pid) {
-    char text[128];
-    const char *second = hw_read_text(text, sizeof text, "/proc/%d/statm", pid) ? strchr(text, ' ') : NULL;
-    return second ? strtoull(second, NULL, 10) * HW_PAGE : 0;
 }
 
 /* A compiler that was asked for by name is no mere tool. */

@@ -36,7 +36,4 @@ typedef HW_ARRAY(hw_descendant) hw_descendants;
 /* Replaces `found` by the command's processes: tools last, and otherwise the largest first. */
 hw_error *hw_child_descendants(const hw_child *child, hw_descendants *found);
 
-/* 0 if the process is gone. */
-uint64_t hw_resident_size(int pid);
-
 #endif

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "image/copy.h"
+#include "image/files.h"
 #include "image/module.h"
 
 /* Collections that follow one another this closely leave no gap to wait for. */
@@ -36,10 +37,9 @@ hw_error *hw_live_survey(const hw_process *process, hw_image *image) {
     HW_EACH(module, &image->modules) {
         module->fd =
             hw_process_open_file(process, hw_mapping_at(image, module->range.start), &module->is_executable);
-        const char *name = strrchr(module->path, '/') + 1;
-        const char *end = strstr(name, " (deleted)");
+        const char *name = basename(hw_without_deleted(module->path, &image->arena));
         if (module->is_executable)
-            image->program = hw_arena_escaped(&image->arena, name, end ? (size_t)(end - name) : strlen(name));
+            image->program = hw_arena_escaped(&image->arena, name, strlen(name));
     }
     return NULL;
 }

@@ -10,60 +10,13 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* The command line keeps a name whole; the kernel's short name survives a rewritten command line. */
-static bool runs_program(int pid, const char *name) {
-    char text[PATH_MAX];
-    if (!hw_read_text(text, sizeof text, "/proc/%d/cmdline", pid) || !text[0])
-        return false;
-    if (!strcmp(basename(text), name))
-        return true;
-    hw_read_text(text, sizeof text, "/proc/%d/comm", pid);
-    text[strcspn(text, "\n")] = '\0';
-    return !strcmp(text, name);
-}
-
-static hw_error *find_by_program(const char *name, int *pid) {
-    HW_SCOPED_DIRECTORY DIR *all = opendir("/proc");
-    if (!all)
-        return hw_fail(HW_ERROR_TARGET, "cannot list processes in /proc: %m");
-    char list[128] = "";
-    size_t found = 0;
-    for (struct dirent *entry; (entry = readdir(all));) {
-        int candidate = (int)strtol(entry->d_name, NULL, 10);
-        if (candidate <= 0 || candidate == getpid() || !runs_program(candidate, name))
-            continue;
-        *pid = candidate;
-        if (++found <= 8)
-            snprintf(list + strlen(list), sizeof list - strlen(list), " %d", candidate);
-    }
-    if (!found)
-        return hw_fail(HW_ERROR_TARGET, "no such process or file: %s", name);
-    if (found > 1)
-        return hw_fail(HW_ERROR_USAGE, "%zu processes are named %s; give one pid:%s", found, name, list);
-    return NULL;
-}
-
-bool hw_is_pid(const char *name) {
-    char *end;
-    return (strtol(name, &end, 10) || end != name) && !end[strspn(end, " \t\r\n")];
-}
-
-hw_error *hw_find_process(const char *name, int *pid) {
-    if (!hw_is_pid(name))
-        return find_by_program(name, pid);
-    long number = strtol(name, NULL, 10);
-    *pid = (int)number;
-    return number > 0 && number <= INT_MAX ? NULL : hw_fail(HW_ERROR_TARGET, "no such process: %s", name);
-}
-
 static int open_entry(const hw_process *process, const char *name) {
     char path[PATH_MAX + 64];
     snprintf(path, sizeof path, "/proc/%d/%s", hw_process_entry(process), name);
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-/* NULL, with errno, on failure. */
-static FILE *open_lines(const hw_process *process, const char *name) {
+FILE *hw_process_open_lines(const hw_process *process, const char *name) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", hw_process_entry(process), name);
     return fopen(path, "re");
@@ -183,7 +136,7 @@ static hw_mapping parse_mapping(char *line, hw_arena *arena) {
 }
 
 hw_error *hw_process_mappings(const hw_process *process, hw_image *image) {
-    HW_SCOPED_FILE FILE *file = open_lines(process, "maps");
+    HW_SCOPED_FILE FILE *file = hw_process_open_lines(process, "maps");
     if (!file)
         return refusal(process);
     HW_SCOPED_MEMORY char *line = NULL;
@@ -239,86 +192,4 @@ void hw_process_describe(const hw_process *process, hw_image *image) {
     image->command_line = read_entry(process, "cmdline", &image->arena);
     image->auxiliary = read_entry(process, "auxv", &image->arena);
     image->time = (uint64_t)time(NULL);
-}
-
-#define PRESENT (1ULL << 63)
-#define SWAPPED (1ULL << 62)
-#define FROM_FILE (1ULL << 61)
-#define EXCLUSIVE (1ULL << 56)
-
-static hw_error *list_pages(const hw_process *process, hw_range within, uint64_t wanted, uint64_t unwanted,
-                            hw_ranges *pages) {
-    uint64_t entries[2048];
-    size_t first = pages->count;
-    for (uint64_t page = within.start; page < within.end;) {
-        size_t count = hw_min(HW_COUNT(entries), (within.end - page + HW_PAGE - 1) / HW_PAGE);
-        size_t size = count * sizeof *entries;
-        if (pread(process->page_map_fd, entries, size, (off_t)(page / HW_PAGE * sizeof *entries)) !=
-            (ssize_t)size)
-            return HW_APPEND(pages, (hw_range){page, within.end}); /* any of them may be */
-        for (size_t i = 0; i < count; i++, page += HW_PAGE) {
-            if (!(entries[i] & wanted) || entries[i] & unwanted)
-                continue;
-            if (pages->count > first && pages->at[pages->count - 1].end == page)
-                pages->at[pages->count - 1].end += HW_PAGE;
-            else
-                HW_TRY(HW_APPEND(pages, (hw_range){page, page + HW_PAGE}));
-        }
-    }
-    return NULL;
-}
-
-hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages) {
-    return list_pages(process, within, PRESENT | SWAPPED, FROM_FILE, pages);
-}
-
-/* A page that was only read is the shared page of zeros: present, but not resident. */
-static hw_error *list_resident_pages(const hw_process *process, const hw_mapping *mapping, hw_ranges *pages) {
-    hw_range whole = {mapping->start, mapping->end};
-    if (mapping->resident == whole.end - whole.start)
-        return HW_APPEND(pages, whole);
-    size_t first = pages->count;
-    HW_TRY(list_pages(process, whole, PRESENT, 0, pages));
-    uint64_t present = 0;
-    for (size_t i = first; i < pages->count; i++)
-        present += pages->at[i].end - pages->at[i].start;
-    if (present <= mapping->resident)
-        return NULL;
-    pages->count = first;
-    return list_pages(process, whole, EXCLUSIVE, 0, pages);
-}
-
-static void add_to_figure(const char *line, const char *label, uint64_t *figure) {
-    if (!strncmp(line, label, strlen(label)))
-        *figure += hw_field_number(line, label) * HW_KIB;
-}
-
-hw_error *hw_process_residency(const hw_process *process, hw_image *image) {
-    errno = 0;
-    HW_SCOPED_FILE FILE *file = open_lines(process, "smaps");
-    HW_SCOPED_MEMORY char *line = NULL;
-    hw_mapping *mapping = NULL;
-    for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
-        if (*line < 'A' || *line > 'Z') {
-            mapping = (hw_mapping *)hw_mapping_at(image, strtoull(line, NULL, 16));
-            image->has_residency = true;
-        } else if (mapping) {
-            add_to_figure(line, "Rss:", &mapping->resident);
-            add_to_figure(line, "Anonymous:", &mapping->anonymous);
-            add_to_figure(line, "LazyFree:", &mapping->lazy);
-            add_to_figure(line, "Swap:", &mapping->swapped);
-        }
-    }
-    if (!(file && feof(file)) && (errno == ENOMEM || errno == EMFILE))
-        return refusal(process);
-    image->resident = image->has_residency ? 0 : image->resident;
-    HW_EACH(each, &image->mappings) {
-        /* It may have grown, or been joined to the next, since the capture. */
-        each->resident = hw_min(each->resident, each->end - each->start);
-        image->resident += each->resident;
-        if (!each->path && each->resident)
-            HW_TRY(list_resident_pages(process, each, &image->resident_pages));
-    }
-    hw_ranges_merge(&image->resident_pages);
-    return NULL;
 }

@@ -13,12 +13,6 @@ typedef struct hw_process {
     bool through_file; /* process_vm_readv is denied, as some sandboxes do */
 } hw_process;
 
-/* Whether `name` is a number, and so neither a program nor a file. */
-bool hw_is_pid(const char *name);
-
-/* `name` is a pid, or a program that just one process runs. */
-hw_error *hw_find_process(const char *name, int *pid);
-
 /* A thread's id stands for its process. Close it whether or not this fails. */
 hw_error *hw_process_open(int pid, hw_process *process);
 void hw_process_close(hw_process *process);
@@ -27,6 +21,9 @@ void hw_process_close(hw_process *process);
 static inline int hw_process_entry(const hw_process *process) {
     return process->stand_in ? process->stand_in : process->pid;
 }
+
+/* A file in that entry. NULL, with errno, on failure. */
+FILE *hw_process_open_lines(const hw_process *process, const char *name);
 
 /* Fails once the program that was opened is gone: by an exit, whoever has the pid now, or by an exec. */
 hw_error *hw_process_check(const hw_process *process);
@@ -43,13 +40,7 @@ hw_error *hw_process_mappings(const hw_process *process, hw_image *image);
 /* The very file that is mapped, or -1. */
 int hw_process_open_file(const hw_process *process, const hw_mapping *mapping, bool *is_executable);
 
-/* Appends the pages that are the process's own, not a file's: in a file's mapping, those written to. */
-hw_error *hw_process_private_pages(const hw_process *process, hw_range within, hw_ranges *pages);
-
 /* Gives the image the command line, the auxiliary vector and the time. */
 void hw_process_describe(const hw_process *process, hw_image *image);
-
-/* Adds to the image's mappings how much of each is resident now. A process that has gone leaves none. */
-hw_error *hw_process_residency(const hw_process *process, hw_image *image);
 
 #endif

@@ -13,12 +13,10 @@ hw_error *hw_sketch_open(hw_sketch *sketch, hw_work *work, hw_range heap, uint64
     if (!sketch->heap_pages)
         return HW_NO_MEMORY;
     uint64_t size = heap.end - heap.start;
-    /* A file that filled up under a mapping would end us, so one is given all its room now. */
-    HW_TRY(hw_region_reserve(work, size, expected, &sketch->heap_bytes));
+    HW_TRY(hw_region_allocate_sparse(work, size, expected, &sketch->heap_bytes));
     if (expected > size / 2)
         hw_region_expect_dense(&sketch->heap_bytes, 0, sketch->heap_bytes.size);
-    return sketch->heap_bytes.on_disk ? hw_region_prepare(&sketch->heap_bytes, 0, sketch->heap_bytes.size)
-                                      : NULL;
+    return NULL;
 }
 
 void hw_sketch_release(hw_sketch *sketch) {

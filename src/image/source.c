@@ -83,8 +83,6 @@ static const hw_debug_unit *unit_of(hw_module_lookups *lookups, Dwarf_Die *top) 
     return &lookups->units.at[index];
 }
 
-static int compare_starts(const void *a, const void *b) { return hw_compare(hw_load64(a), hw_load64(b)); }
-
 /* LLVM leaves its units out of .debug_aranges. Those that are in it are passed over, since with split
  * sections GHC's own bounds for a unit take in the code of others. */
 static hw_error *index_unlisted(hw_module_lookups *lookups, Dwarf_Aranges *ranges) {
@@ -105,8 +103,7 @@ static hw_error *index_unlisted(hw_module_lookups *lookups, Dwarf_Aranges *range
             if (start >= LOWEST_CODE)
                 HW_TRY(HW_APPEND(&lookups->unlisted, (hw_unit_range){start, end, offset + header_size}));
     }
-    if (lookups->unlisted.count)
-        qsort(lookups->unlisted.at, lookups->unlisted.count, sizeof(hw_unit_range), compare_starts);
+    HW_SORT(&lookups->unlisted, hw_compare_keys);
     return NULL;
 }
 

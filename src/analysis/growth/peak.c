@@ -5,6 +5,7 @@
 #include "analysis/launched.h"
 #include "base/clock.h"
 #include "heapwright/growth.h"
+#include "image/pages.h"
 
 #include <math.h>
 

@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "base/headroom.h"
 #include "heapwright/snapshot.h"
+#include "image/find.h"
 #include "image/launch.h"
+#include "image/pages.h"
 #include "runtime/import.h"
 
 #include <math.h>

@@ -54,15 +54,11 @@ bool hw_is_fixed_to_root(const hw_inquiry *inquiry, uint32_t group, hw_root_kind
     return hw_is_root_group(inquiry, group, kind);
 }
 
-static int compare_groups(const void *a, const void *b) {
-    return hw_compare(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 hw_error *hw_suspect(const hw_inquiry *inquiry, hw_suspects *suspects, uint32_t group) {
     uint64_t bytes = hw_open_bytes(inquiry, group);
     hw_u32s *groups = &suspects->groups;
     for (uint32_t above = group; bytes && groups->count && above; above = hw_group_at(inquiry, above)->parent)
-        if (bsearch(&above, groups->at, groups->count, sizeof above, compare_groups))
+        if (bsearch(&above, groups->at, groups->count, sizeof above, hw_compare_u32s))
             return NULL;
     if (!bytes)
         return NULL;

@@ -6,7 +6,9 @@
 #include "analysis/launched.h"
 #include "analysis/profile/samples.h"
 #include "base/clock.h"
+#include "image/find.h"
 #include "image/hold.h"
+#include "image/pages.h"
 #include "image/usage.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "analysis/self/self.h"
 
 #include "image/loader.h"
+#include "image/pages.h"
 #include "image/self.h"
 
 #include <errno.h>

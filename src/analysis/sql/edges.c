@@ -22,10 +22,6 @@ typedef struct cursor {
     hw_reader reader;
 } cursor;
 
-static int compare_objects(const void *a, const void *b) {
-    return hw_compare(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static hw_error *list_referrers(cursor *self) {
     hw_sql *sql = self->rows.sql;
     HW_TRY(hw_sql_need(sql, HW_WITH_REFERRERS));
@@ -35,7 +31,7 @@ static hw_error *list_referrers(cursor *self) {
         return HW_NO_MEMORY;
     memcpy(self->referrers.at, list.at, list.count * sizeof *list.at);
     self->referrers.count = list.count;
-    HW_SORT(&self->referrers, compare_objects);
+    HW_SORT(&self->referrers, hw_compare_u32s);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/value/literal.h"
 #include "analysis/value/preview.h"
+#include "base/text.h"
 
 enum { MAX_PREVIEW_COLUMNS = 100000, STRING_BATCH = 4096 };
 

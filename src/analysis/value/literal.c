@@ -8,28 +8,11 @@
 enum { LONGEST_ESCAPE = 16 };
 enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10, LAST_CHARACTER = 0x10ffff };
 
-size_t hw_encode_utf8(uint32_t code, char *out) {
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i; i--, code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(length > 1 ? 0xff00U >> length | code : code);
-    return length;
-}
-
-/* What does not encode back to the same bytes is not UTF-8. */
 static uint32_t decode_utf8(const uint8_t *bytes, uint64_t available, uint64_t *length) {
-    size_t count = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
-    if (count < 2 || count > HW_LONGEST_UTF8 || count > available)
-        return BYTE | bytes[0];
-    uint32_t code = bytes[0] & 0x7fU >> count;
-    for (size_t i = 1; i < count; i++)
-        code = code << 6 | (bytes[i] & 0x3fU);
-    char again[HW_LONGEST_UTF8];
-    bool is_character = code <= LAST_CHARACTER && (code - HIGH_SURROGATE) >> (SURROGATE_BITS + 1);
-    if (!is_character || hw_encode_utf8(code, again) != count || memcmp(again, bytes, count) != 0)
-        return BYTE | bytes[0];
-    *length = count;
-    return code;
+    uint32_t code;
+    size_t taken = hw_decode_utf8((const char *)bytes, available, &code);
+    *length = taken ? taken : 1;
+    return taken ? code : BYTE | bytes[0];
 }
 
 static uint32_t decode_utf16(const uint8_t *bytes, uint64_t available, uint64_t *length) {

@@ -6,11 +6,6 @@
 
 const char *hw_quote(hw_arena *arena, hw_syntax syntax, char quote, const uint32_t *characters, size_t count);
 
-enum { HW_LONGEST_UTF8 = 4 };
-
-/* Writes no NUL, and gives the length. */
-size_t hw_encode_utf8(uint32_t code, char *out);
-
 /* Appends at most `most` of a string's characters, and says how many of its bytes they took. */
 hw_error *hw_decode_string(const hw_view *string, uint64_t most, hw_u32s *characters, uint64_t *used);
 

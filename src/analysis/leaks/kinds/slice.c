@@ -175,10 +175,8 @@ static hw_error *measure_usage(usage *self) {
     hw_target *target = self->inquiry->target;
     const hw_marks *marks = &target->marks;
     uint64_t words = hw_heap_words(marks);
-    HW_TRY(hw_region_reserve(&target->work, (words + 1) * (sizeof *self->bits + sizeof *self->before),
-                             words * sizeof *self->bits, &self->storage));
-    if (self->storage.on_disk)
-        HW_TRY(hw_region_prepare(&self->storage, 0, self->storage.size));
+    HW_TRY(hw_region_allocate_sparse(&target->work, (words + 1) * (sizeof *self->bits + sizeof *self->before),
+                                     words * sizeof *self->bits, &self->storage));
     self->bits = self->storage.bytes;
     self->before = (uint32_t *)(self->bits + words + 1);
     HW_TRY(hw_visit_chunks(marks, mark_buffers, self));

@@ -1,17 +1,11 @@
 /* GHC's symbols: [package_]Module_name[_unique]_suffix, each part Z-encoded. */
 #include "runtime/ghc/names/namer.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 
 enum { MAX_PARTS = 6, MAX_SYMBOL = 1024, MAX_TUPLE = 64 };
-
-static char *put_character(char *out, unsigned long code) {
-    unsigned following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    *out++ = (char)(following ? 0xff80 >> following | code >> 6 * following : code);
-    while (following--)
-        *out++ = (char)(0x80 | (code >> 6 * following & 0x3f));
-    return out;
-}
 
 static char *put_tuple(char *out, unsigned long arity, bool is_unboxed) {
     out = stpcpy(out, is_unboxed ? "(#" : "(");
@@ -36,7 +30,7 @@ static char *decode_escape(const char **text, bool is_upper, char *out) {
     if (is_upper)
         return number <= MAX_TUPLE && (*end == 'T' || *end == 'H') ? put_tuple(out, number, *end == 'H')
                                                                    : NULL;
-    return *end == 'U' && number <= 0x10ffff ? put_character(out, number) : NULL;
+    return *end == 'U' && number <= 0x10ffff ? out + hw_encode_utf8((uint32_t)number, out) : NULL;
 }
 
 static const char *decode(const char *text, hw_arena *arena) {

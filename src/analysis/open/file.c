@@ -1,86 +1,11 @@
-/* From the name of a target to its traced heap. */
-#include "analysis/target.h"
+/* Reads a core, a snapshot or what ghc-debug gives, and explains what it lacks. */
+#include "analysis/open/open.h"
 
 #include "base/figures.h"
 #include "image/core.h"
 #include "image/dump.h"
 #include "image/loader.h"
-#include "image/symbols.h"
 #include "runtime/import.h"
-
-#include <sys/stat.h>
-
-#define DEFAULT_MAX_PAUSE 10.0
-#define DEFAULT_MAX_WAIT 30.0
-
-/* A locked closure or a half-made one is gone a moment later. */
-enum { CAPTURES = 4 };
-
-static bool may_be_saved(const hw_options *options) {
-    return options->with_values && options->with_stacks && options->with_ledger;
-}
-
-static hw_error *recognise(hw_target *target, const hw_options *options) {
-    if (target->image.record.size && (options->symbols || options->executable || options->sysroot))
-        return hw_fail(
-            HW_ERROR_USAGE,
-            "%s has only the names that it was written with; leave out --exe, --sysroot and --symbols",
-            target->name);
-    if (options->symbols)
-        HW_TRY(hw_read_symbol_map(&target->image, options->symbols));
-    if (target->image.symbol_map_size)
-        HW_TRY(hw_symbols_load_map(&target->image, options->symbols ? options->symbols : target->name));
-    hw_needs needs = {options->with_values, options->with_stacks, options->with_ledger};
-    return hw_runtime_recognise(&target->image, needs, &target->runtime);
-}
-
-hw_error *hw_target_attach(hw_target *target, const hw_process *process, const hw_options *options) {
-    HW_TRY(hw_live_open(process, &target->work, &target->image));
-    if (options->executable || options->sysroot)
-        HW_TRY(hw_find_files(&target->image, options));
-    return recognise(target, options);
-}
-
-static hw_error *capture(hw_target *target, const hw_process *process, const hw_options *options,
-                         const hw_limits *limits) {
-    HW_TRY(hw_target_attach(target, process, options));
-    HW_TRY(hw_runtime_capture(target->runtime, &target->work, limits));
-    hw_process_describe(process, &target->image);
-    if (may_be_saved(options))
-        HW_TRY(hw_keep_library_list(&target->image, process, &target->image.captured));
-    if (options->with_ledger)
-        HW_TRY(hw_process_residency(process, &target->image));
-    return hw_target_trace(target, options);
-}
-
-static hw_limits limits_of(const hw_options *options) {
-    return (hw_limits){.max_pause = options->max_pause > 0 ? options->max_pause : DEFAULT_MAX_PAUSE,
-                       .max_wait = options->max_wait != 0 ? options->max_wait : DEFAULT_MAX_WAIT};
-}
-
-/* A program that goes while it is being read can look like anything. */
-static hw_error *blame_end(const hw_process *process, hw_error *error) {
-    hw_error *end = error->kind == HW_ERROR_TARGET ? hw_process_check(process) : NULL;
-    hw_error_free(end ? error : NULL);
-    return end ? end : error;
-}
-
-static hw_error *open_process(hw_target *target, const char *name, const hw_options *options) {
-    int pid;
-    HW_TRY(hw_find_process(name, &pid));
-    HW_SCOPED(hw_process_close) hw_process process;
-    HW_TRY(hw_process_open(pid, &process));
-    hw_limits limits = limits_of(options);
-    for (int tries = 1;; tries++) {
-        hw_error *error = capture(target, &process, options, &limits);
-        if (error)
-            return blame_end(&process, error);
-        limits.paused = target->image.pause_seconds;
-        if (!target->runtime->transient || tries == CAPTURES || limits.paused > limits.max_pause / 3)
-            return NULL;
-        hw_target_empty(target);
-    }
-}
 
 static void release_plan(hw_plan *plan) {
     free(plan->windows.at);
@@ -101,7 +26,7 @@ static hw_error *check_span(const hw_input *input, const hw_ranges *windows) {
 /* The runtime's plan says which memory it wants in one piece, and which is in use. */
 static hw_error *read_core(hw_target *target, const hw_core *core, const hw_options *options,
                            uint64_t *missed) {
-    HW_TRY(recognise(target, options));
+    HW_TRY(hw_target_recognise(target, options));
     HW_SCOPED(release_plan) hw_plan plan = {0};
     HW_TRY(target->runtime->ops->plan(target->runtime, &plan));
     HW_TRY(check_span(&core->input, &plan.windows));
@@ -109,7 +34,7 @@ static hw_error *read_core(hw_target *target, const hw_core *core, const hw_opti
     HW_SCOPED_ARRAY hw_ranges lost = {0};
     HW_TRY(hw_ranges_intersect(&plan.windows, &target->image.lost, &lost));
     HW_EACH(range, &lost) { *missed += range->end - range->start; }
-    if (may_be_saved(options) && !target->image.from_snapshot && !target->image.record.size) {
+    if (hw_may_be_saved(options) && !target->image.from_snapshot && !target->image.record.size) {
         HW_TRY(hw_ranges_intersect(&plan.ranges, &target->image.captured, &target->in_use));
         HW_TRY(hw_keep_library_list(&target->image, NULL, &target->in_use));
     }
@@ -161,10 +86,10 @@ static hw_error *bound_file(const hw_input *start, uint64_t *most) {
     return hw_is_ghc_debug_snapshot(start) ? NULL : hw_dump_bound(start, most);
 }
 
-static hw_error *open_file(hw_target *target, const char *path, const hw_options *options) {
+hw_error *hw_open_file(hw_target *target, const char *path, const hw_options *options) {
     target->image.program = "the program";
     HW_SCOPED(hw_input_close) hw_input input;
-    hw_limits limits = limits_of(options);
+    hw_limits limits = hw_limits_of(options);
     HW_TRY(hw_is_ghc_debug_stub(path)
                ? hw_ask_ghc_debug_stub(path, &limits, &target->work, &target->image, &input)
                : hw_input_open(path, bound_file, &target->work, &target->image, &input));
@@ -185,40 +110,4 @@ static hw_error *open_file(hw_target *target, const char *path, const hw_options
     else if (absent && target->marks.faults && !image->from_snapshot)
         image->caveat = hw_arena_format(arena, "The likely cause: %s.", describe_absence(absent, arena));
     return image->caveat ? hw_runtime_lacks(target->runtime, image->caveat) : NULL;
-}
-
-/* In the folder of a running program, its name means the process and not the executable. */
-static bool names_a_file(const char *name) {
-    struct stat file;
-    return !strcmp(name, "-") || strchr(name, '/') ||
-           (!stat(name, &file) && !S_ISDIR(file.st_mode) && !(S_ISREG(file.st_mode) && hw_is_program(name)));
-}
-
-static hw_error *open_named(hw_target *target, const char *name, const hw_options *options) {
-    if (!*name)
-        return hw_fail(HW_ERROR_USAGE, "the target is empty; give a pid, a program's name or a file");
-    bool is_file = !hw_is_pid(name) && (hw_is_ghc_debug_stub(name) || names_a_file(name));
-    hw_error *error = is_file ? open_file(target, name, options) : open_process(target, name, options);
-    if (!hw_image_ran_out(&target->image) && !target->arena.failed)
-        return error;
-    hw_error_free(error);
-    return HW_NO_MEMORY;
-}
-
-static void close_scoped(hw_target **target) { hw_close(*target); }
-
-hw_error *hw_open(const char *name, const hw_options *options, hw_target **out) {
-    HW_SCOPED(close_scoped) hw_target *target = calloc(1, sizeof *target);
-    if (!target)
-        return HW_NO_MEMORY;
-    static const hw_options defaults;
-    options = options ? options : &defaults;
-    target->name = hw_arena_escaped(&target->arena, name, strlen(name));
-    target->work = hw_work_from(options);
-    HW_TRY(open_named(target, name, options));
-    target->names = HW_NEW(&target->arena, hw_type_names, target->heap.types.count);
-    if (target->arena.failed)
-        return HW_NO_MEMORY;
-    *out = HW_TAKE(target);
-    return NULL;
 }
