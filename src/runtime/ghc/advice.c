@@ -183,10 +183,10 @@ static const struct remedy {
 };
 
 static const char *remedy(hw_cause cause, const char *subject) {
-    const struct remedy *each = REMEDIES;
-    while (each->cause != cause || (each->subject && (!subject || strcmp(each->subject, subject) != 0)))
-        each++;
-    return each->text;
+    for (const struct remedy *each = REMEDIES; each < REMEDIES + HW_COUNT(REMEDIES); each++)
+        if (each->cause == cause && (!each->subject || (subject && !strcmp(each->subject, subject))))
+            return each->text;
+    return "";
 }
 
 const hw_advisor hw_ghc_advisor = {

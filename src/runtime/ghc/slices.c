@@ -81,7 +81,7 @@ static reading read_text(const ghc_runtime *ghc, const words *raw, hw_range cont
 /* The library's version is taken to be the one that came with the compiler, unless the address has moved, as
  * only the newer one's does. */
 static reading read_bytes(const ghc_runtime *ghc, const words *raw, hw_range contents) {
-    bool has_offset = !strncmp(ghc->base.version, "8.", 2) || !strncmp(ghc->base.version, "9.0.", 4);
+    bool has_offset = !ghc_is_since(ghc->release, 9, 2);
     reading with = {.width = 3, .unit = 1}, without = {.width = 2, .unit = 1};
     for (unsigned i = 0; i + 1 < raw->count; i++) {
         if (!hw_range_has(contents, raw->at[i]))
@@ -156,7 +156,7 @@ void hw_ghc_read_slices(const hw_runtime *runtime, uint64_t address, const hw_ty
         read_unpacked(ghc, &raw, fields, count);
         return;
     }
-    bool is_utf16 = names->package && !strncmp(names->package, "text-1", strlen("text-1"));
+    bool is_utf16 = names->package && ghc_is_utf16_text(names->package);
     fields->name = fields->owner ? "ByteString" : "Text";
     fields->length = raw.at[raw.count - 1] << is_utf16;
     if (!fields->owner)

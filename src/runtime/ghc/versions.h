@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* How -finfo-table-map lays out its tables; names/provenance.c has the details. */
 typedef enum ghc_provenance {
@@ -44,5 +45,8 @@ static inline uint64_t ghc_tso_transaction(const ghc_release *release) { return 
 static inline bool ghc_is_since(const ghc_release *release, unsigned major, unsigned minor) {
     return release->major > major || (release->major == major && release->minor >= minor);
 }
+
+/* `unit` starts with the name of the package that a Text comes from. */
+static inline bool ghc_is_utf16_text(const char *unit) { return !strncmp(unit, "text-1", strlen("text-1")); }
 
 #endif

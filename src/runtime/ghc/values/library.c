@@ -104,7 +104,7 @@ static bool slice_of(const ghc_closure *closure, uint64_t units, uint64_t *offse
 
 static bool view_text(const subject *self) {
     const ghc_closure *closure = self->closure;
-    bool is_utf16 = !strncmp(closure->full_name, "text-1", strlen("text-1"));
+    bool is_utf16 = ghc_is_utf16_text(closure->full_name);
     uint64_t unit = is_utf16 ? 2 : 1, offset, length;
     ghc_array array;
     return hw_ghc_array(closure->ghc, ghc_pointer(closure, 0), HW_ROLE_BYTES, &array) &&
