@@ -36,9 +36,8 @@ static hw_error *allocate(hw_marks *marks, hw_tree *tree) {
     return NULL;
 }
 
-/* Either tree may be NULL. */
-static hw_error *build(hw_marks *marks, hw_tree *dominators, hw_tree *shortest) {
-    hw_tree *tree = dominators ? dominators : shortest;
+/* With a `shortest` besides, `kind` is HW_DOMINATORS. */
+static hw_error *build(hw_marks *marks, hw_tree_kind kind, hw_tree *tree, hw_tree *shortest) {
     HW_TRY(allocate(marks, tree));
     uint64_t count = tree->count;
 
@@ -52,21 +51,22 @@ static hw_error *build(hw_marks *marks, hw_tree *dominators, hw_tree *shortest) 
         return HW_NO_MEMORY;
     attach_roots(marks, &sweep);
     HW_TRY(hw_sweep_objects(&sweep));
-    if (dominators && shortest) {
+    if (kind == HW_SHORTEST_PATHS)
+        return hw_solve_skeleton(&sweep, NULL, tree->parents);
+    if (shortest) {
         HW_TRY(allocate(marks, shortest));
         memcpy(shortest->parents, tree->parents, 2 * count * sizeof(uint32_t)); /* with the labels */
     }
-    return hw_solve_skeleton(&sweep, dominators ? dominators->parents : NULL,
-                             shortest ? shortest->parents : NULL);
+    return hw_solve_skeleton(&sweep, tree->parents, shortest ? shortest->parents : NULL);
 }
 
 hw_error *hw_tree_build(hw_marks *marks, hw_tree_kind kind, hw_tree *tree) {
-    return kind == HW_DOMINATORS ? build(marks, tree, NULL) : build(marks, NULL, tree);
+    return build(marks, kind, tree, NULL);
 }
 
 hw_error *hw_tree_build_both(hw_marks *marks, hw_tree *dominators, hw_tree *shortest) {
     *shortest = (hw_tree){0};
-    return build(marks, dominators, shortest);
+    return build(marks, HW_DOMINATORS, dominators, shortest);
 }
 
 void hw_tree_release(hw_tree *tree) {

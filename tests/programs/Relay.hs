@@ -146,7 +146,7 @@ continued :: Route
 #if __GLASGOW_HASKELL__ >= 906
 continued marker = IO $ \s -> case newPromptTag# s of
   (# s1, tag #) ->
-    let capture = IO (control0# tag (\resume -> resume (\s2 -> (# s2, () #))))
+    let capture = IO (control0# tag (\resume -> resume (# ,() #)))
         IO body = under 200 (\it -> capture >> opaque it) marker
      in prompt# tag body s1
 #else
