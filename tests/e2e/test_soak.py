@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.e2e.busy import MARKER
 from tests.e2e.saved import SavedCase
 from tests.harness import build, product
-from tests.harness.process import PATIENCE, states
+from tests.harness.process import PATIENCE, states, wait_until
 
 TURNS = int(os.environ.get("HEAPWRIGHT_SOAK", 20))
 CLIENTS = 3
@@ -37,6 +37,14 @@ def client(port, name, finished):
     return replies
 
 
+def is_empty(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
 class Soak(SavedCase):
     def inspect(self, server, words, kill_after):
         """Returns the answer, or None if heapwright was killed."""
@@ -49,8 +57,8 @@ class Soak(SavedCase):
                 time.sleep(kill_after)
                 inspector.kill()
             output, errors = inspector.communicate(timeout=PATIENCE)
-        with self.assertRaises(ProcessLookupError, msg="a child is left"):
-            os.killpg(inspector.pid, 0)
+        # LeakSanitizer's helper outlives a kill by a moment.
+        wait_until(lambda: is_empty(inspector.pid), "no child is left")
         self.assertFalse(server.is_traced() or states(server.pid) & {"t", "T", "Z"})
         if (self.folder / "saved").exists():
             product.census(self.folder / "saved", status=[product.DONE, product.INCOMPLETE])
