@@ -41,8 +41,7 @@ struct hw_hold {
     bool left_attached; /* some thread will be let go only by the tracer's end */
     sigset_t callers_signals;
     sem_t held, done;
-    atomic_bool broken;
-    bool holding;
+    atomic_bool broken, holding;
     hw_error *error;
     hw_map seen;
     HW_ARRAY(tracee) tracees;

@@ -123,8 +123,10 @@ weakly marker = do
   back <$ use key
 
 deadlocked :: Route
-deadlocked marker =
-  (forkIO performMajorGC >> newEmptyMVar >>= takeMVar) `catch` \BlockedIndefinitelyOnMVar -> pure marker
+deadlocked marker = do
+  -- The first collection may come before this thread has blocked.
+  collector <- forkIO (forever (performMajorGC >> yield))
+  (newEmptyMVar >>= takeMVar) `catch` \BlockedIndefinitelyOnMVar -> marker <$ killThread collector
 
 swapped :: Route
 swapped marker = do
