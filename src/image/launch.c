@@ -3,11 +3,11 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/glob.h"
 #include "image/pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -124,9 +124,9 @@ static bool is_tool(const hw_child *child, int pid) {
     char name[32];
     hw_read_text(name, sizeof name, "/proc/%d/comm", pid);
     name[strcspn(name, "\n")] = '\0';
-    return !fnmatch(TOOLS, name, FNM_EXTMATCH) &&
-           (!fnmatch("@(" WRAPPERS ")", name, FNM_EXTMATCH) || fnmatch(TOOLS, child->name, FNM_EXTMATCH) ||
-            !fnmatch("@(" WRAPPERS ")", child->name, FNM_EXTMATCH));
+    return hw_fits_known(TOOLS, name) &&
+           (hw_fits_known("@(" WRAPPERS ")", name) || !hw_fits_known(TOOLS, child->name) ||
+            hw_fits_known("@(" WRAPPERS ")", child->name));
 }
 
 /* Not every kernel lists a process's children, but each process names its parent. */

@@ -5,7 +5,6 @@
 #include "image/symbols.h"
 #include "image/unwind.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -32,7 +31,7 @@ static void name_native(hw_runtime *runtime, uint64_t pc, hw_arena *arena, hw_fr
         hw_source source;
         /* A system library's name says more than its lines do, and its debug file is slow to unpack. */
         bool is_system =
-            module && !fnmatch("?(/usr)/lib?(64)/*", module->path, FNM_EXTMATCH) && !module->is_executable;
+            module && hw_fits_known("@(/usr|)/lib@(64|)/*", module->path) && !module->is_executable;
         if (!is_system && hw_source_at(runtime->image, pc, &source) && source.file) {
             names->file = hw_arena_escaped(arena, source.file, strlen(source.file));
             names->line = source.line;

@@ -1,12 +1,11 @@
 /* The libraries that Haskell programs leak through, and what to do about each. */
 #include "runtime/ghc/ledger.h"
 
+#include "base/glob.h"
 #include "runtime/ghc/closures.h"
 #include "runtime/ghc/frames.h"
 #include "runtime/ghc/names.h"
 #include "runtime/ghc/slices.h"
-
-#include <fnmatch.h>
 
 static const struct known_type {
     const char *pattern, *everyday_name;
@@ -20,7 +19,7 @@ static const struct known_type {
     {"GHC.*Types.:", "list", HW_LIST_CELL},
     {"Control.Concurrent.Chan.ChItem", "Chan", HW_CHANNEL_ITEM},
     {"Control.Concurrent.STM.TChan.TCons", "TChan", HW_CHANNEL_ITEM},
-    {"Data.ByteString.Internal?(.Type).[PB]S", "ByteString", HW_SLICE},
+    {"Data.ByteString.Internal@(.Type|).[PB]S", "ByteString", HW_SLICE},
     {"Data.ByteString.Lazy.Internal.Chunk", "ByteString", HW_SLICE},
     {"Data.Text.Internal.@(Text|Lazy.Chunk)", "Text", HW_SLICE},
     {"GHC.*ForeignPtr.@(Plain|Malloc)Ptr", NULL, HW_BUFFER_OWNER},
@@ -29,7 +28,7 @@ static const struct known_type {
 
 static const struct known_type *look_up(const hw_type_names *names) {
     for (size_t i = 0; i < HW_COUNT(KNOWN_TYPES); i++)
-        if (!fnmatch(KNOWN_TYPES[i].pattern, names->name, FNM_EXTMATCH))
+        if (hw_fits_known(KNOWN_TYPES[i].pattern, names->name))
             return &KNOWN_TYPES[i];
     return NULL;
 }
@@ -54,11 +53,11 @@ static queue_part queue_part_of(const ghc_runtime *ghc, uint64_t variable) {
         return NO_PART;
     const char *name = ghc_is_constructor(info.type) ? hw_ghc_constructor_name(ghc, &info) : NULL;
     name = name ? hw_ghc_without_package(name) : "";
-    if (info.type == GHC_THUNK_SELECTOR || !fnmatch("GHC.*Types.@(:|\\[\\])", name, FNM_EXTMATCH))
+    if (info.type == GHC_THUNK_SELECTOR || hw_fits_known("GHC.*Types.@(:|\\[\\])", name))
         return QUEUE_END;
-    return !fnmatch("GHC.*Natural.@(NS|NatS#)", name, FNM_EXTMATCH) ? NATURAL_COUNT
-           : !fnmatch("GHC.*Types.I#", name, 0)                     ? INT_COUNT
-                                                                    : NO_PART;
+    return hw_fits_known("GHC.*Natural.@(NS|NatS#)", name) ? NATURAL_COUNT
+           : hw_fits_known("GHC.*Types.I#", name)          ? INT_COUNT
+                                                           : NO_PART;
 }
 
 /* A queue is two TVars of lists, and a bounded one has two more that count its room. The optimiser usually

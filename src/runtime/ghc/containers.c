@@ -1,9 +1,8 @@
 /* Which closures make up one structure, so that a row can say "Map" instead of a staircase of Bins. */
 #include "runtime/ghc/closures.h"
 
+#include "base/glob.h"
 #include "runtime/ghc/names.h"
-
-#include <fnmatch.h>
 
 typedef struct container_part {
     const char *pattern; /* for Module.Name */
@@ -31,7 +30,7 @@ static const container_part PARTS[] = {
 
 static void classify_constructor(const char *name, hw_type *type) {
     for (const container_part *part = PARTS; part < PARTS + HW_COUNT(PARTS); part++) {
-        if (fnmatch(part->pattern, name, FNM_EXTMATCH))
+        if (!hw_fits_known(part->pattern, name))
             continue;
         type->container = part->container;
         type->element_slots = part->element_slots;
