@@ -18,6 +18,7 @@ MEGABYTE = 1_000_000
 PATIENCE = 900
 MOST_RUNS = 7
 SECONDS_FOR_REPEATS = 1.5
+SLOW_SECONDS = 3
 
 Value = TypeVar("Value")
 
@@ -60,7 +61,8 @@ def median_of(once: Callable[[], Sample]) -> Sample:
     does not: a virtual machine's host may have to supply its memory."""
     once()
     samples = [once()]
-    runs = min(MOST_RUNS, int(SECONDS_FOR_REPEATS / samples[0].seconds)) | 1
+    first = samples[0].seconds
+    runs = min(MOST_RUNS, max(3 * (first < SLOW_SECONDS), int(SECONDS_FOR_REPEATS / first))) | 1
     samples += [once() for _ in range(runs - 1)]
     return Sample._make(statistics.median(figures) for figures in zip(*samples))
 

@@ -84,7 +84,7 @@ def goal(heap: Heap, name: str, source: str) -> float | None:
 
 @functools.cache
 def copy_seconds(size: int) -> float:
-    return timing.apart(timing.plain_copy_seconds, size)
+    return timing.median_of(lambda: Sample(timing.apart(timing.plain_copy_seconds, size))).seconds
 
 
 def copy_allowance(heap: Heap) -> float:
@@ -171,9 +171,8 @@ def library(heap: Heap, name: str, source: str) -> Iterator[Row]:
 
 
 def views(page: Explorer, what: str) -> Iterator[tuple[str, list[str], object]]:
-    """A title, the questions that the page asks for it, and their subject."""
-    for question in ["overview", "census", "retained", "threads", "memory"]:
-        yield question, [question], None
+    """A title, the questions that the page asks for it, and their subject. The tabs' answers come with the
+    page, and so are part of the start."""
     yield "why, a type", ["paths", "matches"], what
     yield "why, a kind", ["paths", "matches"], "CONSTR"
     yield "top objects", ["dominated"], None
@@ -189,8 +188,6 @@ def explorer(heap: Heap, _: str, source: str) -> Iterator[Row]:
         peak, = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{page.pid}/status").read_text())
         yield row_of(heap, "explore", source, Sample(seconds, peak=1024 * int(peak)))
         for title, questions, what in views(page, heap.shape.what):
-            if title == "memory" and source == GHC_DEBUG:
-                continue
             start = time.perf_counter()
             for question in questions:
                 if error := page.ask(question, what).get("error"):
