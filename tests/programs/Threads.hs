@@ -224,7 +224,8 @@ split rounds = foldM_ once 1 [1 .. rounds]
 collect :: IO ()
 collect = do
   burden <- chain 300000 NoBurden Burden
-  forever (performMajorGC >> use burden)
+  -- The loop does not allocate, so it would keep the main thread from ever reporting.
+  forever (performMajorGC >> use burden >> yield)
 
 busy :: IO () -> IO Named
 busy action = do
