@@ -33,6 +33,11 @@ void hw_error_free(hw_error *error) {
         free(error);
 }
 
+hw_error *hw_first_error(hw_error *first, hw_error *second) {
+    hw_error_free(first ? second : NULL);
+    return first ? first : second;
+}
+
 hw_error *hw_only_shortage(hw_error *error) {
     if (error && error->kind == HW_ERROR_RESOURCES)
         return error;

@@ -14,6 +14,9 @@ hw_error *hw_fail(hw_error_kind kind, const char *format, ...) HW_PRINTF(2, 3)
 hw_error *hw_no_memory(void) __attribute__((returns_nonnull, const, cold));
 #define HW_NO_MEMORY hw_no_memory()
 
+/* Gives `first`, or `second` if there is no first, and frees the other. */
+hw_error *hw_first_error(hw_error *first, hw_error *second);
+
 /* For a step that may fail without harm: drops any error but a lack of resources. */
 hw_error *hw_only_shortage(hw_error *error);
 

@@ -55,6 +55,12 @@ bool hw_read_status(char *text, size_t size, int pid, int thread) {
     return false;
 }
 
+DIR *hw_open_threads(int pid) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return opendir(path);
+}
+
 const char *hw_field(const char *text, const char *label) {
     size_t length = strlen(label);
     for (const char *line = text; line; line = strchr(line, '\n')) {

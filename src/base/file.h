@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <dirent.h>
+
 /* To read; -1 unless it is a regular file. A path from a target may name anything, and merely opening a
  * device can have effects. */
 int hw_open_regular(const char *path);
@@ -13,6 +15,9 @@ bool hw_read_text(char *text, size_t size, const char *path_format, ...) HW_PRIN
 
 /* The same for a thread's status file, less its list of groups, which can be longer than any buffer. */
 bool hw_read_status(char *text, size_t size, int pid, int thread);
+
+/* The folder that lists a process's threads. NULL, with errno, on failure. */
+DIR *hw_open_threads(int pid);
 
 /* What follows `label` and any blanks on the line that starts with it; NULL if there is none. */
 const char *hw_field(const char *text, const char *label);

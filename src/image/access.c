@@ -22,8 +22,7 @@ static hw_error *already_traced(int pid, const char *status) {
 
 /* The oldest, which is the likeliest to last; 0 if there is none. */
 static int find_living_thread(int pid, char status[STATUS_SIZE]) {
-    snprintf(status, STATUS_SIZE, "/proc/%d/task", pid);
-    HW_SCOPED_DIRECTORY DIR *threads = opendir(status);
+    HW_SCOPED_DIRECTORY DIR *threads = hw_open_threads(pid);
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
         int thread = (int)strtol(entry->d_name, NULL, 10);
         hw_read_status(status, STATUS_SIZE, pid, thread);

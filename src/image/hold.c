@@ -91,14 +91,8 @@ static hw_error *take_thread(hw_hold *hold, int thread) {
     return NULL;
 }
 
-static DIR *open_threads(int pid) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    return opendir(path);
-}
-
 static hw_error *take_new_threads(hw_hold *hold, bool *any) {
-    HW_SCOPED_DIRECTORY DIR *threads = open_threads(hold->image->pid);
+    HW_SCOPED_DIRECTORY DIR *threads = hw_open_threads(hold->image->pid);
     if (!threads)
         return hw_explain_refusal(hold->image->pid, hold->image->pid, errno);
     /* By now the pid may be a stranger's, who must not be stopped. */
@@ -134,12 +128,13 @@ static hw_error *await_stop(hw_hold *hold, tracee *thread) {
             thread->is_stuck = true;
             return HW_APPEND(&hold->image->threads, asleep);
         }
-        /* A leader's exit is not reported while others live. */
-        if (now > began + WATCH_INTERVAL && has_exited(hold->image->pid, thread->id))
-            break;
-        /* After an exec, the leader's id is that of a thread that was never asked to stop. */
-        if (now > began + WATCH_INTERVAL)
+        if (now > began + WATCH_INTERVAL) {
+            /* A leader's exit is not reported while others live. */
+            if (has_exited(hold->image->pid, thread->id))
+                break;
+            /* After an exec, the leader's id is that of a thread that was never asked to stop. */
             HW_TRY(hw_process_check(hold->image->process));
+        }
         if (now > began + SPIN_SECONDS)
             hw_sleep(SPIN_SECONDS);
     }
@@ -268,7 +263,7 @@ static hw_error *start_tracer(hw_hold *hold, void *(*run)(void *)) {
 /* An exec kills the other threads, and waits until their tracer has reaped them. PTRACE_SEIZE waits for the
  * exec, and no deadline ends that. So the reaping falls to another thread than the tracer. */
 static void reap_dead_threads(int pid) {
-    HW_SCOPED_DIRECTORY DIR *threads = open_threads(pid);
+    HW_SCOPED_DIRECTORY DIR *threads = hw_open_threads(pid);
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
         id_t thread = (id_t)strtoul(entry->d_name, NULL, 10);
         siginfo_t news = {0};

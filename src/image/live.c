@@ -37,9 +37,10 @@ hw_error *hw_live_survey(const hw_process *process, hw_image *image) {
     HW_EACH(module, &image->modules) {
         module->fd =
             hw_process_open_file(process, hw_mapping_at(image, module->range.start), &module->is_executable);
-        const char *name = basename(hw_without_deleted(module->path, &image->arena));
-        if (module->is_executable)
+        if (module->is_executable) {
+            const char *name = basename(hw_without_deleted(module->path, &image->arena));
             image->program = hw_arena_escaped(&image->arena, name, strlen(name));
+        }
     }
     return NULL;
 }
@@ -113,7 +114,6 @@ static hw_error *prepare(capture *state) {
 }
 
 static hw_error *copy_if_usable(capture *state, const hw_hold *hold, bool *copied) {
-    HW_TRY(hw_process_check(state->image->process));
     hw_moment moment = state->dialogue->moment(state->dialogue->runtime);
     if (must_wait(state, moment))
         return NULL;
@@ -139,9 +139,7 @@ static hw_error *attempt(capture *state, bool *copied) {
     HW_TRY(hw_hold_begin(state->image, state->limits->max_pause, &state->history, &hold));
     hw_error *error = copy_if_usable(state, hold, copied);
     /* An exec or a kill goes on under a hold, and explains whatever else went wrong. */
-    hw_error *gone = hw_process_check(state->image->process);
-    hw_error_free(gone ? error : NULL);
-    error = gone ? gone : error;
+    error = hw_first_error(hw_process_check(state->image->process), error);
     bool intact;
     hw_error *hold_error = hw_hold_end(hold, &intact);
     if (intact && !error && *copied)

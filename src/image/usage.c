@@ -9,8 +9,7 @@ hw_error *hw_read_usages(int pid, hw_usages *usages) {
     /* In /proc/PID/task/TID/stat, counting from the state. */
     enum { USER_TIME = 11 };
     char text[512];
-    snprintf(text, sizeof text, "/proc/%d/task", pid);
-    HW_SCOPED_DIRECTORY DIR *threads = opendir(text);
+    HW_SCOPED_DIRECTORY DIR *threads = hw_open_threads(pid);
     usages->count = 0;
     if (!threads)
         return hw_only_shortage(hw_explain_refusal(pid, pid, errno));

@@ -217,9 +217,7 @@ static hw_error *print_json(const hw_show *show, const hw_output *output) {
     }
     hw_json_close_array(&json);
     hw_error *error = show->mode == HW_SHOW_RAW ? json_objects(&json, show) : NULL;
-    hw_error *end_error = hw_json_end(&json);
-    hw_error_free(error ? end_error : NULL);
-    return error ? error : end_error;
+    return hw_first_error(error, hw_json_end(&json));
 }
 
 hw_error *hw_print_show(const hw_show *show, const hw_output *output) {

@@ -30,9 +30,7 @@ static hw_error *capture(hw_target *target, const hw_process *process, const hw_
 
 /* A program that goes while it is being read can look like anything. */
 static hw_error *blame_end(const hw_process *process, hw_error *error) {
-    hw_error *end = error->kind == HW_ERROR_TARGET ? hw_process_check(process) : NULL;
-    hw_error_free(end ? error : NULL);
-    return end ? end : error;
+    return error->kind == HW_ERROR_TARGET ? hw_first_error(hw_process_check(process), error) : error;
 }
 
 hw_error *hw_open_process(hw_target *target, const char *name, const hw_options *options) {

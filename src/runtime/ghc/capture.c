@@ -131,11 +131,7 @@ hw_error *hw_ghc_plan(hw_runtime *runtime, hw_plan *plan) {
     const hw_image *image = runtime->image;
     hw_error *error = hw_ghc_locate(ghc);
     /* A running process may have misled the search, but its heap still tells how much room to make. */
-    hw_error *heap_error = plan_heap(ghc, plan);
-    if (error || heap_error) {
-        hw_error_free(error ? heap_error : NULL);
-        return error ? error : heap_error;
-    }
+    HW_TRY(hw_first_error(error, plan_heap(ghc, plan)));
     HW_EACH(range, &ghc->consulted) {
         HW_TRY(hw_plan_add(plan, image, range->start, range->end - range->start));
     }
